@@ -1,0 +1,60 @@
+"""Polars' own frames."""
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from typing import Any
+
+import polars as pl
+
+from polarfilter.adapters.table import CHUNK_ROWS, EagerTable, Table
+from polarfilter.engine.chunk import Chunk
+from polarfilter.engine.judge import Judge
+from polarfilter.values.exprs import column
+from polarfilter.values.layout import Column, Layout, Wanted
+
+
+@lru_cache(64)
+def _layout(names: tuple[str, ...], dtypes: tuple[pl.DataType, ...]) -> Layout:
+    return Layout(tuple(map(Column, names, dtypes)))
+
+
+class Frame(EagerTable):
+    def __init__(self, data: pl.DataFrame, wanted: Wanted) -> None:
+        super().__init__(data, wanted)
+        self.view, self.layout = data, _layout(tuple(data.columns), tuple(data.dtypes))
+
+    def apply(self, judge: Judge) -> pl.DataFrame:
+        return judge.plan(self.layout).kept_now(self.view)
+
+    def select(self, mask: pl.Series) -> pl.DataFrame:
+        return self.view.filter(mask)
+
+    def with_reasons(self, rows: pl.DataFrame, reasons: pl.Series) -> pl.DataFrame:
+        return rows.with_columns(reasons)
+
+
+class Lazy(Table):
+    @cached_property
+    def layout(self) -> Layout:
+        schema = self.data.collect_schema()
+        return _layout(tuple(schema.names()), tuple(schema.dtypes()))
+
+    def layouts(self) -> list[Layout]:
+        return [self.layout]
+
+    def chunks(self) -> Iterator[Chunk]:
+        start, names = 0, list(self.layout.by_name)
+        for view in self.data.select(map(column, self.wanted.among(names) or names[:1])).collect_batches(
+            chunk_size=CHUNK_ROWS // 2
+        ):
+            yield Chunk(view, self.layout, start)
+            start += view.height
+
+    def apply(self, judge: Judge) -> Any:
+        return judge.plan(self.layout).kept(self.data)
+
+    def split(self, judge: Judge) -> tuple[Any, Any]:
+        judge.check_reason_column(self.layout.by_name)
+        return self.apply(judge), judge.plan(self.layout).rejected(
+            self.data, judge.reason_column, judge.reasons == "all"
+        )

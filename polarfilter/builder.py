@@ -1,0 +1,279 @@
+"""Rules written in Python."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from polarfilter.conditions.base import Condition
+from polarfilter.conditions.catalog import TESTS
+from polarfilter.conditions.fuzzy import Algorithm
+from polarfilter.conditions.sql import Where
+from polarfilter.errors import RuleError, quoted, suggest
+from polarfilter.rules import Mode, Rule
+
+One = str | int | float | bool | Decimal | date | time
+Many = One | Iterable[One] | pl.Series | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Field:
+    """One field or several, waiting for a test. Make one with `field`.
+
+    Where a test takes several entries, give one, an iterable, a `pl.Series`, or `{"file": path}`.
+
+    >>> pf.field("ip", "proxy.ip").in_network("10.0.0.0/8")
+    <ip or proxy.ip in_network "10.0.0.0/8">
+    """
+
+    names: tuple[str, ...]
+    options: Mapping[str, Any]
+
+    def _test(self, key: str, argument: Any, **options: Any) -> Condition:
+        return TESTS[key].build({"field": self.names, key: argument, **self.options, **options})
+
+    def equals(self, values: Many, *, ignore_case: bool = False, strict: bool = False) -> Condition:
+        """Equals a value, fitted to the column's type. With `strict`, 1, "1" and True all differ.
+
+        >>> pf.Filter(pf.keep(pf.field("value").equals([1, 2.5]))).apply([1.0, 2.0, None])
+        [1.0]
+        """
+        return self._test("equals", values, ignore_case=ignore_case, strict=strict)
+
+    def starts_with(self, texts: Many, *, ignore_case: bool = False) -> Condition:
+        """Starts with a literal text. A number is read in its plain form.
+
+        >>> pf.Filter(pf.keep(pf.field("value").starts_with("4"))).apply([200, 404])
+        [404]
+        """
+        return self._test("starts_with", texts, ignore_case=ignore_case)
+
+    def ends_with(self, texts: Many, *, ignore_case: bool = False) -> Condition:
+        """Ends with a literal text.
+
+        >>> pf.Filter(pf.keep(pf.field("value").ends_with([".org", ".net"]))).apply(["a.com", "a.org"])
+        ['a.org']
+        """
+        return self._test("ends_with", texts, ignore_case=ignore_case)
+
+    def contains(self, texts: Many, *, ignore_case: bool = False) -> Condition:
+        """Contains a literal text.
+
+        >>> pf.Filter(pf.keep(pf.field("value").contains("école", ignore_case=True))).apply(["L'ÉCOLE", "ecole"])
+        ["L'ÉCOLE"]
+        """
+        return self._test("contains", texts, ignore_case=ignore_case)
+
+    def part_of(self, texts: Many, *, ignore_case: bool = False) -> Condition:
+        """Is not empty, and occurs in a text.
+
+        >>> pf.Filter(pf.keep(pf.field("value").part_of("Acme Corp"))).apply(["Acme", "Ace", ""])
+        ['Acme']
+        """
+        return self._test("part_of", texts, ignore_case=ignore_case)
+
+    def regex(
+        self, patterns: Many, *, ignore_case: bool = False, syntax: Literal["native", "javascript"] = "native"
+    ) -> Condition:
+        """A pattern is found anywhere in it. Look-around and back-references work.
+
+        >>> pf.Filter(pf.keep(pf.field("value").regex("^(?!test)"))).apply(["test1", "prod1"])
+        ['prod1']
+        """
+        return self._test("regex", patterns, ignore_case=ignore_case, syntax=syntax)
+
+    def range(self, range: str | float, *, strict: bool = False) -> Condition:
+        """Is a number in a range. NaN is in none.
+
+        >>> pf.Filter(pf.keep(pf.field("value").range(">=10&<=20|<0"))).apply([-1, 5, 15])
+        [-1, 15]
+        """
+        return self._test("range", range, strict=strict)
+
+    def between(
+        self, low: One | None, high: One | None, *, dates: Literal["native", "javascript"] = "native"
+    ) -> Condition:
+        """Lies between two numbers, dates or times, both included. None is open, and a date covers its whole day.
+
+        >>> pf.Filter(pf.keep(pf.field("value").between(None, "2024-03-01"))).apply(["2024-03-01 23:59", "2024-03-02"])
+        ['2024-03-01 23:59']
+        """
+        return self._test("between", [low, high], dates=dates)
+
+    def in_network(self, networks: Many, *, mapped: bool = True, zones: bool = False) -> Condition:
+        """Is an IPv4 or IPv6 address in a CIDR block or a `first-last` range.
+
+        >>> pf.Filter(pf.keep(pf.field("value").in_network("192.0.2.0/24"))).apply(["::ffff:192.0.2.7", "-"])
+        ['::ffff:192.0.2.7']
+        """
+        return self._test("in_network", networks, mapped=mapped, zones=zones)
+
+    def is_null(self, is_null: bool = True) -> Condition:
+        """Is null or absent.
+
+        >>> pf.Filter(pf.drop(pf.field("value").is_null())).apply(["", None])
+        ['']
+        """
+        return self._test("is_null", is_null)
+
+    def length(self, range: str | int, *, unit: Literal["characters", "utf16", "visible"] = "characters") -> Condition:
+        """Has a number of characters, or of items, in a range.
+
+        >>> pf.Filter(pf.keep(pf.field("value").length("<=2"))).apply(["ab", "abc"])
+        ['ab']
+        """
+        return self._test("length", range, unit=unit)
+
+    def valid(self, check: str, **options: Any) -> Condition:
+        """Passes a named check, which takes its own options.
+
+        >>> pf.Filter(pf.keep(pf.field("value").valid("phone", region="US"))).apply(["(202) 555-0123", "555"])
+        ['(202) 555-0123']
+        """
+        return self._test("valid", check, **options)
+
+    def sounds_like(self, texts: Many, *, min_score: int = 4, whole_text: bool = False) -> Condition:
+        """Sounds like a text, word against word, by Soundex.
+
+        >>> pf.Filter(pf.keep(pf.field("value").sounds_like("John Smith"))).apply(["Jon Smyth", "Jonas Meyer"])
+        ['Jon Smyth']
+        """
+        return self._test("sounds_like", texts, min_score=min_score, whole_text=whole_text)
+
+    def fuzzy(
+        self, texts: Many, threshold: float, *, algorithm: Algorithm = "levenshtein", normalize: bool = True
+    ) -> Condition:
+        """Scores at least `threshold` against a text. With `normalize`, case, accents and extra spaces do not count.
+
+        >>> pf.Filter(pf.keep(pf.field("value").fuzzy("jose garcia", threshold=0.9))).apply(["JOSÉ GARZÍA", "Jo"])
+        ['JOSÉ GARZÍA']
+        """
+        return self._test("fuzzy", texts, threshold=threshold, algorithm=algorithm, normalize=normalize)
+
+    def similar(self, texts: Many) -> Condition:
+        """Equals a text but for case, spaces and punctuation.
+
+        >>> pf.Filter(pf.keep(pf.field("value").similar("John Doe"))).apply(["john-doe", "Jon Doe"])
+        ['john-doe']
+        """
+        return self._test("similar", texts)
+
+    def same_words(self, texts: Many, *, first: int = 0, last: int = 0) -> Condition:
+        """Shares its `first` or its `last` so many words with a text.
+
+        >>> pf.Filter(pf.keep(pf.field("value").same_words("Acme Trading", first=1))).apply(["Acme Ltd", "Big Acme"])
+        ['Acme Ltd']
+        """
+        return self._test("same_words", texts, first=first, last=last)
+
+    def size(self, range: str | int) -> Condition:
+        """Has an estimated size in bytes in a range: 2 a character, 8 a number, 4 a boolean.
+
+        >>> pf.Filter(pf.drop(pf.field("value").size(">6"))).apply(["abc", "abcd"])
+        ['abc']
+        """
+        return self._test("size", range)
+
+    def any_item(self, condition: Condition) -> Condition:
+        """Is a list of which some item, as the field `value`, passes a condition.
+
+        >>> pf.Filter(pf.keep(pf.field("value").any_item(pf.field("value.n").equals(2)))).apply([[{"n": 1}], [{"n": 2}]])
+        [[{'n': 2}]]
+        """
+        return self._test("any_item", condition)
+
+    def every_item(self, condition: Condition) -> Condition:
+        """Is a list of which every item, as the field `value`, passes a condition.
+
+        >>> pf.Filter(pf.keep(pf.field("value").every_item(pf.field("value").range(">0")))).apply([[1, 2], [1, 0]])
+        [[1, 2]]
+        """
+        return self._test("every_item", condition)
+
+
+def field(*names: str, join: str | None = None, **options: Any) -> Field:
+    """A column or a path such as `a.b[0]`. Several mean any of them, or with `join`, one text made of them all.
+
+    >>> full_name = pf.field("first", "last", join=" ")
+    >>> pf.Filter(pf.keep(full_name.equals("Ada King"))).apply([{"first": "Ada", "last": "King"}, {"first": "Ada"}])
+    [{'first': 'Ada', 'last': 'King'}]
+    """
+    if not names:
+        raise RuleError("a field needs a name")
+    return Field(names, {"join": join, **options})
+
+
+def where(expression: pl.Expr) -> Condition:
+    """Any row-wise Polars expression as a condition. A filter that holds one cannot be saved.
+
+    >>> pf.Filter(pf.keep(pf.where(pl.col("value") % 2 == 0))).apply([1, 2])
+    [2]
+    """
+    if not isinstance(expression, pl.Expr):
+        raise RuleError(f"where takes a Polars expression, not {quoted(expression)}; for SQL use pf.sql")
+    return Where(expression)
+
+
+def sql(expression: str) -> Condition:
+    """A row-wise SQL expression as a condition.
+
+    >>> pf.Filter(pf.keep(pf.sql("arrived >= left_at"))).apply([{"arrived": 1, "left_at": 2}])
+    []
+    """
+    return TESTS["sql"].build({"sql": expression})
+
+
+def only_fields(names: Many) -> Condition:
+    """True where every field that is not listed is null or absent.
+
+    >>> pf.Filter(pf.keep(pf.only_fields(["a"]))).apply([{"a": 1}, {"a": 1, "b": 2}])
+    [{'a': 1}]
+    """
+    return TESTS["only_fields"].build({"only_fields": names})
+
+
+def record_size(range: str | int) -> Condition:
+    """True where the `size` of the whole row lies in a range.
+
+    >>> pf.Filter(pf.drop(pf.record_size(">10"))).apply([{"a": 1}, {"a": "long text"}])
+    [{'a': 1}]
+    """
+    return TESTS["record_size"].build({"record_size": range})
+
+
+def _rule(
+    action: Literal["keep", "drop"], condition: Condition, name: str | None, unless: Condition | None, mode: Mode
+) -> Rule:
+    for given in (condition, *([] if unless is None else [unless])):
+        if not isinstance(given, Condition):
+            raise RuleError(
+                f'{action} takes a condition such as pf.field("a").equals(1) or pf.where(expression), not {quoted(given)}'
+            )
+    if mode not in get_args(Mode):
+        raise RuleError(f"unknown mode {quoted(mode)}{suggest(mode, get_args(Mode))}")
+    return Rule(action, condition, name if name is None else str(name), unless, mode)
+
+
+def keep(
+    condition: Condition, *, name: str | None = None, unless: Condition | None = None, mode: Mode = "reject"
+) -> Rule:
+    """A rule that rejects the rows where the condition is false, nulls included. `mode="warn"` only counts them.
+
+    >>> pf.Filter(pf.keep(pf.field("value").equals("red"))).apply(["red", "blue", None])
+    ['red']
+    """
+    return _rule("keep", condition, name, unless, mode)
+
+
+def drop(
+    condition: Condition, *, name: str | None = None, unless: Condition | None = None, mode: Mode = "reject"
+) -> Rule:
+    """A rule that rejects the rows where the condition is true. `unless` exempts rows from this rule alone.
+
+    >>> pf.Filter(pf.drop(pf.field("value").equals("red"))).apply(["red", "blue", None])
+    ['blue', None]
+    """
+    return _rule("drop", condition, name, unless, mode)

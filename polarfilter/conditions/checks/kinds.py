@@ -1,0 +1,150 @@
+"""Checks of a value's JSON type and contents."""
+
+from typing import Any
+
+import polars as pl
+
+from polarfilter.conditions.checks.check import check, spelled
+from polarfilter.conditions.compare import javascript_date
+from polarfilter.conditions.entries import plain_text
+from polarfilter.conditions.equals import Equals
+from polarfilter.values import numbers
+from polarfilter.values.exprs import either, every, or_false
+from polarfilter.values.layout import Layout
+from polarfilter.values.scope import Scope
+from polarfilter.values.texts import JS_SPACE
+from polarfilter.values.value import NULL, Value
+
+
+def _present(value: Value, kind: str) -> pl.Expr | None:
+    found = (
+        seen.expr.is_not_nan() if seen.dtype.is_float() else seen.expr.is_not_null() for seen in value.only([kind])
+    )
+    return either(found)
+
+
+def is_a(value: Value, kind: str) -> pl.Expr:
+    return or_false(either(_present(part, kind) for part in value.parts())).fill_null(False)
+
+
+@check(1)
+def string(value: Value) -> pl.Expr | None:
+    """Text."""
+    return _present(value, "text")
+
+
+@check(1)
+def number(value: Value) -> pl.Expr | None:
+    """A number, and not text that spells one."""
+    return _present(value, "number")
+
+
+@check(1)
+def boolean(value: Value) -> pl.Expr | None:
+    """True or false, and not text that spells either."""
+    return _present(value, "boolean")
+
+
+@check(1, judges_lists=True)
+def array(value: Value) -> pl.Expr | None:
+    """A list."""
+    return _present(value, "list")
+
+
+@check(5)
+def integer(value: Value) -> pl.Expr | None:
+    """A whole number that a 64-bit float holds exactly; 3.0 is one."""
+    safe = numbers.parse_range(f">-{numbers.EXACT_FLOATS}&<{numbers.EXACT_FLOATS}")
+    return either(
+        numbers.within(seen.expr, seen.dtype, safe) & (seen.expr == seen.expr.floor())
+        for seen in value.only(["number"])
+    )
+
+
+@check(judges_lists=True)
+def number_pair(value: Value) -> pl.Expr | None:
+    """A list of exactly two numbers."""
+    if value.kind != "list":
+        return None
+    return every([value.as_list().list.len() == 2, *(is_a(value.at(at) or NULL, "number") for at in (0, 1))])
+
+
+@check(200)
+def date(value: Value) -> pl.Expr | None:
+    """Epoch milliseconds, or text that JavaScript reads as a date."""
+    read = javascript_date(value)
+    return None if read is None else read.expr.is_not_null()
+
+
+@check(judges_lists=True, passes_null=True)
+def empty(value: Value, ignore_whitespace: bool = False) -> pl.Expr | None:
+    """Null, empty text, an empty list or object, and every number and boolean."""
+    if value.kind == "list":
+        return value.as_list().list.len() == 0
+    if value.kind == "object":
+        return value.count_members(lambda key, member: pl.lit(1)) == 0
+    return (
+        value.expr.is_not_null()
+        if value.kind in ("number", "boolean")
+        else spelled(value, f"[{JS_SPACE}]*" * ignore_whitespace)
+    )
+
+
+def _boolean_like(value: Value) -> pl.Expr | None:
+    if value.kind == "number":
+        return (value.expr == 0) | (value.expr == 1)
+    words = f"(?:[{JS_SPACE}]*(?i-u:0|1|true|false|yes|no)[{JS_SPACE}]*)?"
+    return value.expr.is_not_null() if value.kind == "boolean" else spelled(value, words)
+
+
+@check(judges_lists=True, passes_null=True)
+def boolean_like(value: Value) -> pl.Expr | None:
+    """Null, a boolean, 0, 1, empty text, or yes, no, true or false in any case; or a list of only those."""
+    if value.kind != "list":
+        return _boolean_like(value)
+    item = value.item()
+    return value.each_item(
+        or_false(either([item.is_null(), *map(_boolean_like, item.parts())])).fill_null(False)
+    ).list.all()
+
+
+@check()
+def containing(subject: Value, value: Any) -> pl.Expr | None:
+    """Text in which `value` occurs, or an object that has it as a key."""
+    if not isinstance(value, str | int | float):
+        raise ValueError("the value must be text, a number or a boolean")
+    if subject.kind == "object":
+        return ~(subject.key(plain_text(value)) or NULL).is_null()
+    return either(seen.expr.str.contains(plain_text(value), literal=True) for seen in _texts(subject))
+
+
+def _texts(value: Value) -> list[Value]:
+    return [seen.derive("text", seen.plain(), pl.String) for seen in value.only(["text"])]
+
+
+@check()
+def equal_to(subject: Value, value: Any) -> pl.Expr | None:
+    """Equal to `value` at every depth, types included. The order of keys does not count."""
+
+    def same(inner: Value | None, expected: Any) -> pl.Expr:
+        inner = inner or NULL
+        return (
+            inner.is_null()
+            if expected is None
+            else or_false(either(equal_to(part, expected) for part in inner.parts()))
+        )
+
+    if isinstance(value, dict):
+        if subject.kind != "object":
+            return None
+        count = subject.count_members(lambda key, member: pl.lit(1)) == sum(
+            member is not None for member in value.values()
+        )
+        return every([count, *(same(subject.key(str(key)), member) for key, member in value.items())])
+    if isinstance(value, list):
+        if subject.kind != "list":
+            return None
+        return every(
+            [subject.as_list().list.len() == len(value), *(same(subject.at(at), item) for at, item in enumerate(value))]
+        )
+    return Equals.build({"field": "value", "equals": value, "strict": True}).test(subject, Scope(Layout()))

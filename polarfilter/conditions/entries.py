@@ -1,0 +1,156 @@
+"""The argument of a test that takes one value, a list of them, or a file of them."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, time
+from decimal import Decimal
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, WithJsonSchema
+
+from polarfilter.errors import Fault, PolarfilterError, quoted, suggest
+
+Scalar = str | int | float | bool
+MOST_FAULTS = 20
+
+
+class Bare(str):
+    """Text that YAML would take for a number or boolean and then spell differently, such as 0123 or 1.10.
+
+    It stays as typed until the column's type tells which was meant.
+    """
+
+    __slots__ = ()
+
+
+class ListFile(BaseModel):
+    """A text file of one entry a line, or a column of a table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True)
+
+    file: str
+    column: str | None = None
+    allow_empty: bool = False
+    format: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    null_values: tuple[str, ...] = ()
+    sheet: str | None = None
+
+    def read(self) -> "Entries":
+        from polarfilter.files.lists import read_list
+        from polarfilter.files.options import ReadOptions
+
+        try:
+            options = ReadOptions(
+                self.format, self.separator, self.encoding, self.skip_rows, self.null_values, sheet=self.sheet
+            )
+            values, lines = read_list(self.file, self.column, options)
+        except PolarfilterError as error:
+            # In a rule file the options are keys beside `file`.
+            raise ValueError(str(error).replace("--skip-rows", "skip_rows").replace(" --", " ")) from None
+        if not values and not self.allow_empty:
+            raise ValueError(f"{self.file} has no entries; if that is right, add allow_empty: true")
+        return Entries(_scalars(values), self, lines)
+
+
+def scalar(value: Any) -> Scalar:
+    """A value as a rule file can hold it."""
+    if type(value).__module__ == "numpy":
+        value = value.item()
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal) and value.is_finite():
+        return (
+            int(value) if value == int(value) else float(value) if Decimal(repr(float(value))) == value else str(value)
+        )
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        raise ValueError("null and NaN match nothing; test for null with is_null, or quote the text")
+    if not isinstance(value, Scalar):
+        raise ValueError(f"expected text, a number, a boolean or a date, not {quoted(value)}")
+    return value
+
+
+def _scalars(values: Sequence[Any]) -> tuple[Scalar, ...]:
+    return tuple(values if set(map(type, values)) <= {str, int} else map(scalar, values))
+
+
+def plain_text(value: Scalar) -> str:
+    if isinstance(value, str):
+        return value
+    return (
+        str(value).lower() if isinstance(value, int) else pl.Series([value]).cast(pl.String).item().removesuffix(".0")
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    values: tuple[Scalar, ...]
+    file: ListFile | None = None
+    lines: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, given: Any, info: ValidationInfo) -> "Entries":
+        if isinstance(given, Entries):
+            return given
+        if isinstance(given, Mapping):
+            for key in given.keys() - ListFile.model_fields.keys():
+                raise ValueError(f"unknown key {quoted(key)}{suggest(key, ListFile.model_fields)}")
+            if isinstance(given.get("file"), str | os.PathLike):
+                path = os.path.expanduser(given["file"])
+                given = {
+                    **given,
+                    "file": path if "://" in path else os.path.abspath(os.path.join(info.context or "", path)),
+                }
+            return ListFile.model_validate(given).read()
+        if hasattr(given, "to_list") or hasattr(given, "to_pylist"):
+            return cls(_scalars(pl.Series(given).drop_nulls().to_list()))
+        if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+            return cls(_scalars(sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)))
+        return cls((scalar(given),))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def kinds(self) -> set[type]:
+        return set(map(type, self.values))
+
+    @cached_property
+    def texts(self) -> pl.Series:
+        return pl.Series(self.values if self.kinds <= {str} else list(map(plain_text, self.values)), dtype=pl.String)
+
+    def faults(self, found: Iterable[tuple[int, str]], key: str) -> Iterator[Fault]:
+        """Place what is wrong with some entries at their lines."""
+        for count, (at, message) in enumerate(found):
+            if count == MOST_FAULTS:
+                yield Fault("more entries of this list are wrong too", (key,))
+                return
+            yield (
+                Fault(f"{self.file.file}:{self.lines[at]}: {message}", (key,))
+                if self.file
+                else Fault(message, (key, at))
+            )
+
+    def describe(self) -> str:
+        if self.file:
+            return os.path.basename(self.file.file)
+        shown = ", ".join(quoted(value) if isinstance(value, str) else plain_text(value) for value in self.values[:3])
+        return shown if len(self) == 1 else f"[{shown}{f' and {len(self) - 3:,} more' * (len(self) > 3)}]"
+
+    def to_document(self, folder: Path | None) -> Any:
+        if self.file is None or folder is None:
+            return self.values[0] if len(self) == 1 else list(self.values)
+        path = self.file.file if "://" in self.file.file else Path(os.path.relpath(self.file.file, folder)).as_posix()
+        return self.file.model_dump(mode="json", exclude_defaults=True) | {"file": path}
+
+
+_ONE = {"type": ["string", "number", "boolean"]}
+_SCHEMA = {"anyOf": [_ONE, {"type": "array", "items": _ONE}, {"title": "list file"}]}
+EntriesArgument = Annotated[Entries, PlainValidator(Entries.of), WithJsonSchema(_SCHEMA)]

@@ -1,0 +1,144 @@
+"""`equals`, which fits its entries to the type of the column."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from polarfilter.conditions.entries import Bare
+from polarfilter.conditions.field import SCALARS, ListTest
+from polarfilter.conditions.textset import LONGEST_SET, TextSet
+from polarfilter.values import dates, numbers, texts
+from polarfilter.values.callbacks import evaluate
+from polarfilter.values.exprs import either, is_among, least, position
+from polarfilter.values.scope import Scope
+from polarfilter.values.value import Value
+
+_BOOLEANS = {"true": True, "false": False}
+
+
+class Equals(ListTest):
+    """The value equals an entry. A date covers its whole day. With `strict`, 1, "1" and true all differ."""
+
+    key = "equals"
+    nanoseconds = 15
+
+    ignore_case: bool = False
+    strict: bool = False
+
+    @cached_property
+    def _texts(self) -> TextSet:
+        found = self.entries.texts
+        if not self.entries.kinds <= {str, Bare}:
+            found = found.set(pl.Series([not isinstance(entry, str) for entry in self.entries.values]), None)
+        return TextSet.of(evaluate(found, texts.fold) if self.ignore_case else found, "whole")
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return bool(self.entries.kinds & {int, float})
+
+    @cached_property
+    def _fitted(self) -> dict[Any, pl.Series]:
+        return {}
+
+    def _fit(self, dtype: pl.DataType, parse: bool) -> pl.Series:
+        """The entries as values of a type, or null. Text entries count if `parse`."""
+        if (dtype, parse) not in self._fitted:
+            self._fitted[dtype, parse] = self._fit_anew(dtype, parse)
+        return self._fitted[dtype, parse]
+
+    def _fit_anew(self, dtype: pl.DataType, parse: bool) -> pl.Series:
+        values = [entry if parse or not isinstance(entry, str) else None for entry in self.entries.values]
+        if dtype == pl.Boolean:
+            found = (_BOOLEANS.get(entry.lower()) if isinstance(entry, str) else entry for entry in values)
+            return pl.Series([entry if isinstance(entry, bool) else None for entry in found], dtype=dtype)
+        if (
+            dtype.is_integer()
+            and (parse or self.entries.kinds == {int})
+            and self.entries.texts.str.contains("^-?[0-9]+$").all()
+        ):
+            return self.entries.texts.cast(dtype, strict=False)
+        return numbers.points(list(map(numbers.exact, values)), dtype)
+
+    @cached_property
+    def _moments(self) -> list[Any]:
+        found = (dates.parse(entry) if isinstance(entry, str) else None for entry in self.entries.values)
+        return [None if isinstance(moment, Decimal) else moment for moment in found]
+
+    @cached_property
+    def _large(self) -> bool:
+        return any(abs(entry) >= numbers.EXACT_FLOATS for entry in self.entries.values if not isinstance(entry, str))
+
+    def _comparisons(self, value: Value, scope: Scope) -> Iterator[tuple[pl.Expr, pl.Series]]:
+        """Each reading of the value other than text, with the entries fitted to it."""
+        if value.kind in ("number", "boolean"):
+            yield value.expr, self._fit(value.dtype, not self.strict)
+        elif value.kind == "time" and not self.strict and value.dtype != pl.Duration:
+            for kind in (time,) if value.dtype == pl.Time else (datetime, date):
+                by_day = kind is date and value.dtype == pl.Datetime
+                dtype = pl.Date() if by_day else value.dtype
+                seconds = [
+                    dates.span(moment, dtype, scope.now).low if type(moment) is kind else None
+                    for moment in self._moments
+                ]
+                yield value.expr.dt.date() if by_day else value.expr, numbers.points(seconds, dtype)
+        elif value.kind == "text" and (value.untyped or not self.strict):
+            for number in value.numbers(self._large) if self._numeric else ():
+                yield number.expr, self._fit(number.dtype, False)
+            if bool in self.entries.kinds:
+                yield value.boolean().expr, self._fit(pl.Boolean(), False)
+
+    def _as_text(self, value: Value) -> pl.Expr | None:
+        return value.text(self.ignore_case) if value.kind == "text" or (value.kind == "time" and self.strict) else None
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        if value.dtype in (pl.Categorical, pl.Enum) and self.is_plain(value):
+            return value.expr.is_in(self._texts.texts.cast(value.dtype, strict=False).drop_nulls().implode())
+        found = [self._texts.matches(value, self._as_text(value))] if value.kind in ("text", "time") else []
+        found += [
+            _among(reading, fitted.drop_nulls())
+            for reading, fitted in self._comparisons(value, scope)
+            if fitted.count()
+        ]
+        # 2.5 is a sound thing to ask of integers, and the answer is no.
+        if value.kind == "number" and self._numeric and not found:
+            return value.expr.is_null() & False
+        return either(found)
+
+    def find(self, value: Value, scope: Scope) -> pl.Expr | None:
+        found = [position(reading, fitted) for reading, fitted in self._comparisons(value, scope)]
+        return least([self._texts.find(value, self._as_text(value)), *found])
+
+    def is_plain(self, value: Value) -> bool:
+        if value.kind == "text":
+            return (
+                self.entries.kinds == {str}
+                and not self.ignore_case
+                and len(self.entries) <= LONGEST_SET
+                and value.dtype != pl.Binary
+            )
+        return value.kind in SCALARS or (value.kind == "time" and not self.strict)
+
+    @property
+    def reading(self) -> str | None:
+        return "number" if self._numeric and self.entries.kinds <= {int, float} else None
+
+    def reads(self, value: Value) -> pl.Expr | None:
+        return either(number.expr.is_not_null() for number in value.numbers(exact=False))
+
+    def objection(self, value: Value) -> str | None:
+        for entry in self.entries.values if value.untyped and Bare in self.entries.kinds else ():
+            if isinstance(entry, Bare) and "." in entry and (number := numbers.exact(entry)) is not None:
+                return f'write "{entry}" in quotes for the text, or {number.normalize():f} for the number'
+        return None
+
+
+def _among(values: pl.Expr, entries: pl.Series) -> pl.Expr:
+    """Polars builds its set again for each batch, so a long list of numbers is searched by bisection."""
+    if len(entries) <= LONGEST_SET or not entries.dtype.is_integer():
+        return is_among(values, entries)
+    ordered = entries.unique().sort()
+    return values.bin_intervals(ordered, labels=False) != values.bin_intervals(ordered, labels=False, right_closed=True)

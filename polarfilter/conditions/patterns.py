@@ -1,0 +1,141 @@
+"""`regex`: on Polars' engine where it can, and otherwise on a backtracking one, against the clock."""
+
+import math
+import re
+import time
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, partial
+from typing import Any, Literal
+
+import polars as pl
+
+from polarfilter.conditions import javascript
+from polarfilter.conditions.field import ListTest
+from polarfilter.errors import Fault, RuleError, quoted
+from polarfilter.values import texts
+from polarfilter.values.exprs import either, least
+from polarfilter.values.scope import Scope
+from polarfilter.values.value import Value
+
+SECONDS_A_VALUE = 2.0
+SECONDS_A_CHARACTER = 2e-5
+_LONGEST_UNION = 4000
+
+
+@lru_cache(2**14)
+def _runs_in_polars(pattern: str) -> bool:
+    return pl.Series([""]).str.contains(pattern, strict=False).item() is not None
+
+
+@lru_cache(256)
+def _backtracking(pattern: str) -> Any:
+    import regex
+
+    if math.prod(int(count) for count in re.findall(r"\{([0-9]{3,})", pattern)) > 10**6:
+        raise ValueError("it repeats a part more than a million times")
+    try:
+        return regex.compile(pattern)
+    except regex.error as error:
+        raise ValueError(error.msg) from None
+    except (RecursionError, OverflowError):
+        raise ValueError("it is nested too deeply") from None
+
+
+def _unions(patterns: list[str]) -> list[str]:
+    """As few patterns as Polars runs fast, which together match the same texts."""
+    if len(patterns) <= 1:
+        return patterns
+    union = "|".join(f"(?:{pattern})" for pattern in patterns)
+    # In verbose mode a comment would swallow the patterns that follow it.
+    if len(union) <= _LONGEST_UNION and not re.search(r"\(\?[a-zA-Z]*x", union) and _runs_in_polars(union):
+        return [union]
+    return _unions(patterns[: len(patterns) // 2]) + _unions(patterns[len(patterns) // 2 :])
+
+
+def _search(values: pl.Series, pattern: str, rule: str) -> pl.Series:
+    """A batch shares one allowance of time, so that many slow values fail as one runaway does."""
+    search, found = _backtracking(pattern).search, []
+    deadline = time.thread_time() + SECONDS_A_VALUE
+    for value in values.to_list():
+        allowed = SECONDS_A_CHARACTER * (len(value) + 10)
+        deadline += allowed
+        try:
+            found.append(search(value, timeout=SECONDS_A_VALUE + allowed) is not None)
+            if len(found) % 4 == 0 and time.thread_time() > deadline:
+                raise TimeoutError
+        except TimeoutError:
+            raise RuleError(
+                f"rule {quoted(rule)}: its regex backtracks too long on {quoted(value)}; simplify it"
+            ) from None
+    return pl.Series(found, dtype=pl.Boolean)
+
+
+class Regex(ListTest):
+    """A pattern is found in the text. With `syntax: javascript`, patterns are literals such as `/^a/i`."""
+
+    key = "regex"
+    ignore_case: bool = False
+    syntax: Literal["native", "javascript"] = "native"
+
+    def _compile(self, written: str) -> tuple[str, bool]:
+        """The pattern to run, and whether Polars can."""
+        forms = javascript.translate(written) if self.syntax == "javascript" else (written, written)
+        native, fallback = (f"(?i){form}" if self.ignore_case else form for form in forms)
+        if _runs_in_polars(native):
+            return native, True
+        _backtracking(fallback)
+        return fallback, False
+
+    @cached_property
+    def _patterns(self) -> list[tuple[str, bool]]:
+        return list(map(self._compile, self.entries.texts))
+
+    def faults(self) -> Iterator[Fault]:
+        def wrong() -> Iterator[tuple[int, str]]:
+            for at, written in enumerate(self.entries.texts):
+                try:
+                    self._compile(written)
+                except ValueError as error:
+                    yield at, f"{quoted(written)} is not a valid regex: {error}"
+
+        return self.entries.faults(wrong(), self.key)
+
+    @property
+    def _backtracks(self) -> bool:
+        return not all(native for _, native in self._patterns)
+
+    def cost(self, scope: Scope) -> float:
+        return super().cost(scope) * (50 if self._backtracks else 3)
+
+    def text(self, value: Value) -> pl.Expr | None:
+        text = value.text()
+        if text is not None and self.syntax == "javascript" and value.dtype.is_float():
+            return texts.javascript_number(text)
+        return text
+
+    def _contains(self, value: Value, text: pl.Expr, pattern: str, native: bool, scope: Scope) -> pl.Expr:
+        if native:
+            return text.str.contains(pattern)
+        return value.batched(
+            text, partial(_search, pattern=pattern, rule=scope.owners.get(id(self), self.describe())), pl.Boolean()
+        )
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        if (text := self.text(value)) is None:
+            return None
+        united = [(pattern, True) for pattern in _unions([pattern for pattern, native in self._patterns if native])]
+        return either(
+            self._contains(value, text, *form, scope)
+            for form in united + [form for form in self._patterns if not form[1]]
+        )
+
+    def find(self, value: Value, scope: Scope) -> pl.Expr | None:
+        if (text := self.text(value)) is None:
+            return None
+        return least(
+            pl.when(self._contains(value, text, *form, scope)).then(at) for at, form in enumerate(self._patterns)
+        )
+
+    def merge_key(self) -> str | None:
+        # A runaway must be able to name its rule.
+        return None if self._backtracks else super().merge_key()

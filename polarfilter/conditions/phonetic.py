@@ -1,0 +1,149 @@
+"""`sounds_like`, by American Soundex."""
+
+import unicodedata
+from collections import defaultdict
+from functools import cache, cached_property
+from typing import Annotated
+
+import polars as pl
+from pydantic import Field
+
+from polarfilter.conditions.scored import MATCH, ScoredTest
+from polarfilter.values import texts
+from polarfilter.values.callbacks import each, evaluate, over
+from polarfilter.values.exprs import position
+from polarfilter.values.scope import Scope
+from polarfilter.values.value import Value
+
+_DIGITS = {"1": "BFPV", "2": "CGJKQSXZ", "3": "DT", "4": "L", "5": "MN", "6": "R"}
+_VOWELS, _SILENT = "AEIOUY", "HW"
+_LETTERS = frozenset("".join(_DIGITS.values()) + _VOWELS + _SILENT)
+_MOST_WORDS_IN_A_REGEX = 12
+_MOST_PAIRS = 4_000_000
+
+
+def codes(values: pl.Series, whole_text: bool = False) -> pl.Series:
+    """The codes of each text's words, end to end. A word without an ASCII letter has none.
+
+    >>> codes(pl.Series(["Émile", "Ashcraft", " Lee", "Smith & Sons", "123", "李", ""])).to_list()
+    ['E540', 'A261', 'L000', 'S530S520', '', '', '']
+    """
+    import jellyfish
+
+    def letters(text: pl.Expr) -> pl.Expr:
+        other = "[^A-Za-z]" if whole_text else r"[^A-Za-z\s]"
+        bare = pl.when(text.str.len_bytes() == text.str.len_chars()).then(text).otherwise(text.str.normalize("NFD"))
+        return bare.str.replace_all(other, "")
+
+    soundex = each(jellyfish.soundex, pl.String())
+    cleaned = evaluate(values, letters)
+    if whole_text:
+        return over(cleaned, soundex, pl.String())
+    words = evaluate(cleaned, texts.words)
+    distinct = words.explode().drop_nulls().unique()
+    return words.list.eval(
+        pl.element().replace_strict(distinct, soundex(distinct), default=None, return_dtype=pl.String)
+    ).list.join("")
+
+
+@cache
+def _accented() -> dict[str, str]:
+    forms = defaultdict(str)
+    for char in map(chr, [*range(0x41, 0x250), *range(0x1E00, 0x1F00), 0x212A, 0x212B]):
+        if (base := unicodedata.normalize("NFD", char)[0]).isascii():
+            forms[base.upper()] += char
+    return forms
+
+
+def _spelled(letters: frozenset[str] | str) -> str:
+    return "".join(_accented()[letter] for letter in sorted(letters))
+
+
+def _word_pattern(code: str, space: str) -> str:
+    """The words that have this code, from their first letter on. `space` is what ends a word."""
+
+    def run(allowed: str) -> str:
+        return f"[^{_spelled(_LETTERS - set(allowed + _SILENT))}{space}]*"
+
+    pattern, vowel = f"[{_spelled(code[0])}]", f"(?:[{_spelled(_VOWELS)}]{run(_VOWELS)})"
+    previous = next((letters for letters in _DIGITS.values() if code[0] in letters), "")
+    for digit in code[1:]:
+        if digit == "0":
+            return f"{pattern}{run(previous)}{vowel}?"
+        # Neighbours with one digit count once, unless a vowel parts them.
+        pattern += f"{run(previous)}{vowel}{'?' * (_DIGITS[digit] != previous)}[{_spelled(_DIGITS[digit])}]"
+        previous = _DIGITS[digit]
+    return pattern + (r"\S*" if space else "(?s:.*)")
+
+
+class SoundsLike(ScoredTest):
+    """The text has as many words as an entry, and each pair's Soundex codes agree in `min_score` of 4 places.
+
+    With `whole_text`, a text is one word.
+    """
+
+    key = "sounds_like"
+    min_score: Annotated[int, Field(ge=0, le=4)] = 4
+    whole_text: bool = False
+
+    nanoseconds = 200
+    highest = 4
+
+    @property
+    def lowest(self) -> float:
+        return self.min_score
+
+    @cached_property
+    def _codes(self) -> pl.Series:
+        return codes(self.entries.texts, self.whole_text)
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        names = (
+            [code for code in self._codes.unique().sort() if code]
+            if len(self.entries) <= 10 * _MOST_WORDS_IN_A_REGEX
+            else []
+        )
+        text = value.text()
+        if text is None or self.min_score < 4 or not 0 < sum(map(len, names)) <= 4 * _MOST_WORDS_IN_A_REGEX:
+            return super().test(value, scope)
+        gap, space = f"[^{_spelled(_LETTERS)}]*", "" if self.whole_text else r"\s"
+        choices = (
+            rf"{gap}\s{gap}".join(_word_pattern(name[at : at + 4], space) for at in range(0, len(name), 4))
+            for name in names
+        )
+        return text.str.contains(f"^{gap}(?:{'|'.join(choices)}){gap}$")
+
+    def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> pl.DataFrame:
+        found = codes(texts, self.whole_text)
+        if lowest > 3:
+            entry = evaluate(found, lambda code: position(code, self._codes.replace("", None)))
+            return pl.DataFrame({"entry": entry}).with_columns(score=pl.when(pl.col("entry").is_not_null()).then(4.0))
+        return over(found, lambda distinct: self._compare(distinct, lowest, earliest), MATCH).struct.unnest()
+
+    def _compare(self, found: pl.Series, lowest: float, earliest: bool) -> pl.Series:
+        """The score of a name is that of its worst pair of words, and 0 against a name with more or fewer."""
+        import numpy as np
+
+        entries, scores = np.zeros(len(found), np.int64), np.zeros(len(found), np.int64)
+        sizes, their_sizes = found.str.len_bytes().to_numpy(), self._codes.str.len_bytes().to_numpy()
+        for size in set(np.unique(sizes)) & set(np.unique(their_sizes)) - {0}:
+            rows, theirs = np.flatnonzero(sizes == size), np.flatnonzero(their_sizes == size)
+            ours, listed = (
+                np.frombuffer("".join(x.to_list()).encode(), np.uint8).reshape(-1, size)
+                for x in (found[rows], self._codes[theirs])
+            )
+            step = _MOST_PAIRS // len(theirs) + 1
+            for start in range(0, len(rows), step):
+                agree = [ours[start : start + step, at, None] == listed[:, at].copy() for at in range(size)]
+                table = np.minimum.reduce(
+                    [np.add.reduce(agree[at : at + 4], dtype=np.uint8) for at in range(0, size, 4)]
+                )
+                best = (table >= lowest if earliest else table).argmax(axis=1)
+                entries[rows[start : start + step]], scores[rows[start : start + step]] = (
+                    theirs[best],
+                    table[np.arange(len(best)), best],
+                )
+        if earliest and lowest <= 0:
+            entries[:] = 0
+        pairs = pl.DataFrame({"entry": entries, "score": scores}).cast(dict(MATCH.to_schema()))  # type: ignore[arg-type]
+        return pairs.select(pl.when(pl.col("score") >= lowest).then(pl.struct(pl.all()))).to_series()

@@ -1,0 +1,95 @@
+"""Vets SQL before Polars sees it. Polars would open a file named in a subquery while it parses."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+import polars as pl
+import sqlglot
+from sqlglot import exp
+
+from polarfilter.errors import quoted
+
+_DIALECT = "duckdb"
+_REFUSED = {
+    (exp.Query, exp.Table, exp.Subquery, exp.From): "it holds a subquery",
+    (exp.Window,): "it holds a window",
+    (exp.AggFunc,): "it holds an aggregate",
+    (exp.Alias, exp.Aliases): "it has words left over after the expression",
+    (exp.Star, exp.Columns, exp.Rand): "it is not the same for each row on its own",
+}
+
+
+@lru_cache(256)
+def parse(sql: str) -> exp.Expr:
+    """Raises ValueError unless this is one row-wise expression."""
+    # Checked on the text too, in case the two parsers ever disagree about quotes or comments.
+    if re.search(r"(?i)\bread_(csv|excel|ipc|json|ndjson|parquet)\b", sql):
+        raise ValueError("it reads a file")
+    try:
+        tree, *more = sqlglot.parse(sql, _DIALECT)
+    except (sqlglot.errors.SqlglotError, RecursionError) as error:
+        raise ValueError(re.sub(r"\x1b\[\d+m", "", str(error)).split(". Line")[0].splitlines()[0]) from None
+    if tree is None or more:
+        raise ValueError("it must be one expression")
+    for kinds, why in _REFUSED.items():
+        if tree.find(*kinds):
+            raise ValueError(why)
+    for function in tree.find_all(exp.Func):
+        if not isinstance(function, exp.Connector | exp.Cast | exp.Case | exp.If) and not _is_row_wise(function):
+            raise ValueError(f"{quoted(function.sql(_DIALECT))} looks at other rows")
+    _compile(sql)
+    return tree
+
+
+def _is_row_wise(function: exp.Expr) -> bool:
+    """Polars has aggregates that sqlglot does not know. It can judge a call only if no argument needs a type."""
+    call = function.transform(
+        lambda node: exp.column("x") if node.parent and isinstance(node, exp.Binary | exp.Func) else node
+    )
+    try:
+        meta = pl.sql_expr(call.sql(_DIALECT)).meta
+        return not meta.root_names() or (meta.is_row_separable() and meta.is_length_preserving())
+    except pl.exceptions.PolarsError:
+        return True
+
+
+def _compile(sql: str) -> pl.Expr:
+    try:
+        return pl.sql_expr(sql)
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(str(error).splitlines()[0]) from None
+
+
+def columns(sql: str) -> list[str]:
+    return list(dict.fromkeys(found.parts[0].name for found in parse(sql).find_all(exp.Column, bfs=False)))
+
+
+def conjuncts(sql: str) -> list[str]:
+    tree = parse(sql).unnest()
+    return [term.sql(_DIALECT) for term in tree.flatten()] if isinstance(tree, exp.And) else [sql]
+
+
+def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
+    """The expression for these columns: NaN compares as null does, and text beside a date is a date."""
+    edits = {}
+    for found in parse(sql).find_all(exp.Column):
+        dtype, place = schema.get(found.name) if not found.table else None, found.this.meta
+        if dtype is not None and dtype.is_float() and not isinstance(found.parent, exp.Is):
+            edits[place["start"], place["end"]] = (
+                f"NULLIF({{}}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
+            )
+        if (
+            dtype in (pl.Date, pl.Datetime, pl.Time)
+            and isinstance(found.parent, exp.Predicate)
+            and not isinstance(found.parent, exp.Like | exp.ILike)
+        ):
+            kind = "DATE" if dtype == pl.Date else "TIME" if dtype == pl.Time else "TIMESTAMP"
+            edits |= {
+                (text.meta["start"], text.meta["end"]): f"{kind} {{}}"
+                for text in found.parent.iter_expressions()
+                if text.is_string
+            }
+    for (start, end), form in sorted(edits.items(), reverse=True):
+        sql = sql[:start] + form.format(sql[start : end + 1]) + sql[end + 1 :]
+    return pl.sql_expr(sql)

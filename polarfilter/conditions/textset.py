@@ -1,0 +1,113 @@
+"""A list of literal texts, and the fastest way to look for them."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import polars as pl
+
+from polarfilter.kernels.loader import compiled, earned
+from polarfilter.values.callbacks import evaluate
+from polarfilter.values.exprs import either, is_among, least, or_false, position
+from polarfilter.values.value import Value
+
+Where = Literal["whole", "start", "end", "anywhere"]
+_WHERE = ("whole", "start", "end", "anywhere")
+
+# Past these sizes Polars spends its time building a set again for each batch, or its regex outgrows its cache.
+LONGEST_SET = 2000
+LONGEST_REGEX = 8000
+
+
+@dataclass(frozen=True, eq=False)
+class TextSet:
+    texts: pl.Series
+    numbers: pl.Series  # the position in the rule's list that each text stands for, ascending
+    where: Where
+
+    @classmethod
+    def of(cls, texts: pl.Series, where: Where, numbers: pl.Series | None = None) -> "TextSet":
+        """Null texts match nothing."""
+        present = texts.is_not_null()
+        return cls(texts.filter(present), present.arg_true() if numbers is None else numbers.filter(present), where)
+
+    @cached_property
+    def _by_size(self) -> list[tuple[int, pl.Series, pl.Series]]:
+        table = pl.DataFrame({"size": self.texts.str.len_chars(), "text": self.texts, "number": self.numbers})
+        return [(part["size"][0], part["text"], part["number"]) for part in table.partition_by("size")]
+
+    @cached_property
+    def _empty(self) -> int | None:
+        """The empty text starts, ends and occurs in every other."""
+        found = self.numbers.filter(self.texts == "")
+        return found[0] if len(found) and self.where != "whole" else None
+
+    def _is_long(self, regex: bool) -> bool:
+        if len(self.texts) > LONGEST_SET:
+            return True
+        if self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2):
+            return False
+        return regex and self.texts.str.len_bytes().sum() > LONGEST_REGEX
+
+    def matches(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:
+        if text is None or self.texts.is_empty():
+            return None
+        if self._empty is not None:
+            return text.is_not_null()
+        if self._is_long(regex=True):
+            return value.batched(text, partial(self._search, earliest=False), pl.Boolean(), costly=False)
+        if len(self.texts) == 1 and self.where != "whole":
+            literal = {
+                "start": text.str.starts_with,
+                "end": text.str.ends_with,
+                "anywhere": partial(text.str.contains, literal=True),
+            }
+            return literal[self.where](self.texts[0])
+        if self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2):
+            return self._matches(text)
+        choices = "|".join(self.texts.str.escape_regex())
+        return text.str.contains(
+            {"start": f"^(?:{choices})", "end": f"(?:{choices})$", "anywhere": choices}[self.where]
+        )
+
+    def find(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:
+        if text is None or self.texts.is_empty():
+            return None
+        if self._is_long(regex=False):
+            found = value.batched(text, partial(self._search, earliest=True), pl.UInt32(), costly=False)
+        else:
+            found = self._find(text)
+        return found if self._empty is None else least([found, pl.when(text.is_not_null()).then(self._empty)])
+
+    def _cut(self, text: pl.Expr, size: int) -> pl.Expr:
+        return text.str.head(size) if self.where == "start" else text.str.tail(size)
+
+    def _matches(self, text: pl.Expr) -> pl.Expr:
+        if self.where == "whole":
+            return is_among(text, self.texts)
+        if self.where == "anywhere":
+            return text.str.contains_any(pl.lit(self.texts).implode())
+        return or_false(either(is_among(self._cut(text, size), texts) for size, texts, _ in self._by_size))
+
+    def _find(self, text: pl.Expr) -> pl.Expr:
+        if self.where == "whole":
+            return position(text, self.texts, self.numbers)
+        if self.where == "anywhere":
+            found = text.str.extract_many(pl.lit(self.texts.unique()).implode(), overlapping=True)
+            return found.list.eval(position(pl.element(), self.texts, self.numbers)).list.min()
+        return least(position(self._cut(text, size), texts, numbers) for size, texts, numbers in self._by_size)
+
+    @cached_property
+    def _index(self) -> Any:
+        from polarfilter.kernels import lookup, strings
+
+        return compiled(lookup.build)(strings.utf8(self.texts), _WHERE.index(self.where))
+
+    def _search(self, texts: pl.Series, earliest: bool) -> pl.Series:
+        per_row, per_entry = {"whole": (5e-8, 5e-8), "anywhere": (3e-7, 4e-6)}.get(self.where, (5e-7, 1e-7))
+        if not earned(len(texts) * per_row + len(self.texts) * per_entry):
+            return evaluate(texts, self._find if earliest else self._matches)
+        from polarfilter.kernels import lookup, strings
+
+        found = pl.Series(compiled(lookup.search)(strings.utf8(texts), self._index, _WHERE.index(self.where), earliest))
+        return self.numbers.gather(found.set(found < 0, None)) if earliest else found >= 0

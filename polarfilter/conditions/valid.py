@@ -1,0 +1,83 @@
+"""`valid`, which runs a named check."""
+
+import inspect
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from polarfilter.conditions.checks import internet, kinds, places, spelling  # noqa: F401  They register their checks.
+from polarfilter.conditions.checks.check import CHECKS, Check
+from polarfilter.conditions.field import FieldTest, Lists
+from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.values.scope import Scope
+from polarfilter.values.value import NULL, Value
+
+
+class Valid(FieldTest):
+    """The value passes a named check. Each check takes only its own options."""
+
+    key = argument = "valid"
+    valid: str
+
+    algorithm: str | None = None
+    case_sensitive: bool | None = None
+    delimiter: str | None = None
+    ignore_whitespace: bool | None = None
+    locale: str | None = None
+    region: str | None = None
+    require_hyphen: bool | None = None
+    require_tld: bool | None = None
+    trailing_dot: bool | None = None
+    underscores: bool | None = None
+    value: Any = None
+    version: int | str | None = None
+    zones: bool | None = None
+
+    @property
+    def _check(self) -> Check:
+        return CHECKS[self.valid]
+
+    @property
+    def _own_options(self) -> dict[str, Any]:
+        return {name: option for name, option in self.options().items() if name not in FieldTest.model_fields}
+
+    def faults(self) -> Iterator[Fault]:
+        if self.valid not in CHECKS:
+            yield Fault(f"unknown check {quoted(self.valid)}{suggest(self.valid, CHECKS)}", (self.key,))
+            return
+        _, *parameters = inspect.signature(self._check.function).parameters.values()
+        names, given = [parameter.name for parameter in parameters], self._own_options
+        faults = [
+            Fault(f"{self.valid} has no option {quoted(name)}{suggest(name, names)}", (name,))
+            for name in given
+            if name not in names
+        ]
+        faults += [
+            Fault(f"{self.valid} needs {quoted(p.name)}")
+            for p in parameters
+            if p.default is p.empty and p.name not in given
+        ]
+        yield from faults
+        try:
+            if not faults:
+                self._check.function(NULL, **given)
+        except (ValueError, RuleError) as error:
+            yield Fault(str(error), tuple(given)[:1])
+
+    @property
+    def passes_null(self) -> bool:
+        return self._check.passes_null
+
+    @property
+    def list_mode(self) -> Lists:
+        return self.lists or ("whole" if self._check.judges_lists else "any")
+
+    def cost(self, scope: Scope) -> float:
+        return self._check.nanoseconds * len(self.field)
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        return self._check.function(value, **self._own_options)
+
+    def describe(self) -> str:
+        return super().describe().replace(f" valid {self.valid}", f" is a valid {self.valid}", 1)

@@ -1,0 +1,144 @@
+"""Scores texts against a list with RapidFuzz, after a cheap bound has ruled most pairs out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from rapidfuzz import distance, fuzz, process
+
+from polarfilter.conditions.scored import TOLERANCE, pick
+from polarfilter.kernels import letters, strings
+from polarfilter.kernels.loader import compiled, earned
+from polarfilter.values import texts as forms
+from polarfilter.values.callbacks import evaluate
+
+_MOST_PAIRS = 8_000_000
+_LONGEST_BOUNDED_ENTRY = 1000
+
+
+class Scorer(NamedTuple):
+    function: Any
+    # How many characters texts of lengths a and b must share to score t, if their initials are the same or not.
+    least: Callable[[float, Any, Any, bool], Any] | None = None
+    scale: int = 1
+    options: dict[str, Any] | None = None
+
+
+def _edits(t: float, a: Any, b: Any, same: bool) -> Any:
+    return t * np.maximum(a, b)
+
+
+def _jaro(t: float, a: Any, b: Any, same: bool) -> Any:
+    return (3 * t - 1) * a * b / np.maximum(a + b, 1)
+
+
+SCORERS = {
+    "levenshtein": Scorer(distance.Levenshtein.normalized_similarity, _edits),
+    "damerau_levenshtein": Scorer(distance.DamerauLevenshtein.normalized_similarity, _edits),
+    "jaro": Scorer(distance.Jaro.normalized_similarity, _jaro),
+    # A shared prefix closes at most 0.4 of the gap to 1.
+    "jaro_winkler": Scorer(
+        distance.JaroWinkler.normalized_similarity,
+        lambda t, a, b, same: _jaro((t - 0.4) / 0.6 if same else t, a, b, same),
+    ),
+    "token_sort": Scorer(fuzz.token_sort_ratio, lambda t, a, b, same: t * (a + b) / 2, 100),
+    "token_set": Scorer(fuzz.token_set_ratio, None, 100),
+    "simmetrics_smith_waterman": Scorer(distance.SmithWaterman.normalized_similarity, options={"weights": (2, -4, -1)}),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Watchlist:
+    entries: pl.Series  # already normalised, if the texts are to be
+    algorithm: str
+    normalize: bool
+
+    @property
+    def _scorer(self) -> Scorer:
+        return SCORERS[self.algorithm]
+
+    @cached_property
+    def _matcher(self) -> Any:
+        return process.Matcher(self.entries.to_list(), scorer=self._scorer.function, scorer_kwargs=self._scorer.options)
+
+    def _prepared(self, texts: pl.Series) -> pl.Series:
+        return evaluate(texts, forms.normalize) if self.normalize else texts
+
+    def closest(self, texts: pl.Series, lowest: float, earliest: bool) -> pl.DataFrame:
+        cutoff = max(lowest - TOLERANCE, 0)
+        work = len(texts) * (1.5e-7 * (1 + self.normalize) + 3e-9 * len(self.entries))
+        if self._scorer.least and lowest >= 0.6 and self._longest <= _LONGEST_BOUNDED_ENTRY and earned(work):
+            pairs = list(self._bounded(texts, cutoff, earliest))
+        else:
+            pairs = list(self._against_all(texts, np.arange(len(texts)), cutoff, earliest))
+        found = pl.concat(pairs).with_columns(pl.col("score") / self._scorer.scale)
+        return pick(found.filter(pl.col("score") >= cutoff), len(texts), earliest)
+
+    def _against_all(self, texts: pl.Series, rows: Any, cutoff: float, earliest: bool) -> Iterator[pl.DataFrame]:
+        step = _MOST_PAIRS // len(self.entries) + 1
+        search = self._matcher.within if earliest else self._matcher.best
+        for start in range(0, len(rows), step):
+            queries = self._prepared(texts.slice(start, step)).to_list()
+            # RapidFuzz narrows its cutoff to a 32-bit float, so it is given some slack.
+            ends, entries, scores = search(queries, score_cutoff=max(cutoff - 1e-6, 0) * self._scorer.scale, workers=-1)
+            yield _pairs(np.repeat(rows[start : start + step], np.diff(ends)), entries, scores)
+
+    @cached_property
+    def _longest(self) -> int:
+        return int(self.entries.str.len_chars().to_numpy().max())
+
+    @cached_property
+    def _signed(self) -> tuple[Any, letters.Signed, Any]:
+        """The order of the entries by length, their signatures in that order, and where each length starts."""
+        entries = (
+            pl.Series([" ".join(entry.split()) for entry in self.entries])
+            if self.algorithm == "token_sort"
+            else self.entries
+        )
+        order = entries.str.len_chars().arg_sort().to_numpy()
+        signed = compiled(letters.sign)(strings.utf8(entries.gather(order)))
+        return order, signed, np.flatnonzero(np.diff(signed.lengths, prepend=-1, append=-1))
+
+    @cached_property
+    def _least(self) -> dict[float, Any]:
+        return {}
+
+    def _least_shared(self, cutoff: float) -> Any:
+        if cutoff not in self._least:
+            assert self._scorer.least
+            a, b = np.indices((letters.LONGEST + 1, self._longest + 1))
+            self._least[cutoff] = np.ceil(
+                [self._scorer.least(cutoff, a, b, same) - 1e-6 for same in (False, True)]
+            ).astype(np.int64)
+        return self._least[cutoff]
+
+    def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool) -> Iterator[pl.DataFrame]:
+        signed = compiled(letters.sign)(strings.utf8(texts))
+        if self.normalize and len(odd := np.flatnonzero(~signed.plain)):
+            for array, normal in zip(
+                signed, compiled(letters.sign)(strings.utf8(self._prepared(texts.gather(odd)))), strict=True
+            ):
+                array[odd] = normal
+        if self.algorithm == "token_sort":
+            signed.lengths[~signed.plain] = letters.LONGEST + 1  # Sorting words drops spaces, so the length is unknown.
+        order, entries, groups = self._signed
+        # Past this many candidates, RapidFuzz scores the whole list faster than it scores them pair by pair.
+        most = min(len(self.entries) // 50 + 1, 100)
+        rows, partners, crowded = compiled(letters.candidates)(
+            signed, entries, groups, self._least_shared(cutoff), most
+        )
+        ours, theirs = self._prepared(texts.gather(rows)).to_list(), self.entries.gather(order[partners]).to_list()
+        yield _pairs(
+            rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)
+        )
+        if len(crowded := np.flatnonzero(crowded)):
+            yield from self._against_all(texts.gather(crowded), crowded, cutoff, earliest)
+
+
+def _pairs(rows: Any, entries: Any, scores: Any) -> pl.DataFrame:
+    return pl.DataFrame(
+        {"row": rows.astype(np.uint32), "entry": entries.astype(np.uint32), "score": scores.astype(np.float64)}
+    )

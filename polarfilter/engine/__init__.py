@@ -1,0 +1,1 @@
+"""Binds rules to a layout, compiles them, and counts what they do."""

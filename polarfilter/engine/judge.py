@@ -1,0 +1,105 @@
+"""A filter with the options of one call. It checks the rules against each layout, and keeps the plans."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+from polarfilter.engine.plan import Plan, Program
+from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.rules import RuleSet
+from polarfilter.values.layout import Layout
+from polarfilter.values.scope import Scope
+
+Missing = Literal["error", "null"]
+Reasons = Literal["first", "all"]
+REASON_COLUMN = "_rejected_by"
+_MOST_PLANS = 64
+
+
+class Engine:
+    """Outlives calls, so that a filter compiles once for each layout that it meets."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self.rules, self.program = rules, Program(rules)
+        self.plans: dict[tuple[Layout, datetime | None], Plan] = {}
+        self.checked: set[tuple[Layout, str]] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Engine, (self.rules,)
+
+
+def instant(now: datetime | date | str | None) -> datetime:
+    """The moment that relative dates count from. Without a zone it is UTC."""
+    try:
+        moment = datetime.fromisoformat(now) if isinstance(now, str) else now or datetime.now(UTC)
+    except ValueError:
+        raise RuleError(f"now must be a time like 2024-03-01T12:00:00Z, not {quoted(now)}") from None
+    moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time.min)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Judge:
+    engine: Engine
+    missing: Missing = "error"
+    reasons: Reasons = "first"
+    reason_column: str = REASON_COLUMN
+    now: datetime = field(default_factory=lambda: instant(None))
+
+    def __post_init__(self) -> None:
+        for name, given, choices in (
+            ("missing", self.missing, get_args(Missing)),
+            ("reasons", self.reasons, get_args(Reasons)),
+        ):
+            if given not in choices:
+                raise RuleError(f"{name} cannot be {quoted(given)}{suggest(given, choices)}")
+
+    @property
+    def rules(self) -> RuleSet:
+        return self.engine.rules
+
+    @property
+    def reason_dtype(self) -> pl.DataType:
+        return pl.List(pl.String) if self.reasons == "all" else pl.String()
+
+    def check(self, *layouts: Layout) -> None:
+        """Raise every way in which the rules do not fit these columns. JSON records have none to fit."""
+        faults: list[Fault] = []
+        unchecked = [
+            layout for layout in layouts if not layout.records and (layout, self.missing) not in self.engine.checked
+        ]
+        for layout in unchecked:
+            scope = Scope(layout, self.now)
+            for rule, name in zip(self.rules.rules, self.rules.names, strict=True):
+                for leaf in rule.leaves():
+                    try:
+                        found = list(leaf.misfits(scope, self.missing == "null", rule.lenient))
+                    except RuleError as error:
+                        found = error.faults
+                    faults += [fault._replace(place=fault.place or f"rule {quoted(name)}") for fault in found]
+        if faults:
+            raise RuleError(*dict.fromkeys(faults))
+        self.engine.checked.update((layout, self.missing) for layout in unchecked)
+
+    def check_reason_column(self, columns: Iterable[object]) -> None:
+        if self.reason_column in columns:
+            raise RuleError(
+                f"the input already has a column {quoted(self.reason_column)}; name another with reason_column= (--reason-column)"
+            )
+
+    def plan(self, layout: Layout) -> Plan:
+        """Whatever does not fit the layout is false in this plan, so `check` comes first."""
+        plans, key = self.engine.plans, (layout, self.now if self.rules.is_relative else None)
+        if (plan := plans.get(key)) is None:
+            if len(plans) >= _MOST_PLANS:
+                plans.clear()
+                self.engine.checked.clear()
+            plan = plans[key] = Plan(self.engine.program, layout, self.now)
+        return plan
+
+    def checked_plan(self, layout: Layout) -> Plan:
+        self.check(layout)
+        return self.plan(layout)

@@ -1,0 +1,48 @@
+"""Expressions that are built once for a layout, and run on any number of frames."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from polarfilter.values.exprs import PRIVATE
+from polarfilter.values.scope import Frame, Scope
+
+# Below this, the steps of a staged query cost more than the rows they skip.
+SMALL = 5_000
+# Above this, the streaming engine's threads gain more than starting them costs.
+LARGE = 260_000
+
+
+@dataclass(frozen=True)
+class Query:
+    scope: Callable[[bool], Scope]
+    build: Callable[[Scope], Sequence[pl.Expr]]
+    always_staged: bool = False
+
+    def _compile(self, staged: bool) -> tuple[Scope, list[pl.Expr], list[str]]:
+        scope = self.scope(staged)
+        exprs = self.build(scope)
+        names = [f"{PRIVATE}result_{at}" for at in range(len(exprs))]
+        return scope, [expr.alias(name) for expr, name in zip(exprs, names, strict=True)], names
+
+    @cached_property
+    def _staged(self) -> tuple[Scope, list[pl.Expr], list[str]]:
+        return self._compile(True)
+
+    @cached_property
+    def _inline(self) -> tuple[Scope, list[pl.Expr], list[str]]:
+        return self._compile(self.always_staged)
+
+    def attach(self, frame: Frame) -> tuple[Frame, list[str]]:
+        """The frame with a column for each result, and their names."""
+        scope, exprs, names = self._staged
+        return scope.prepare(frame).with_columns(exprs).drop(scope.bound), names
+
+    def run(self, view: pl.DataFrame) -> list[pl.Series]:
+        scope, exprs, names = self._inline if view.height < SMALL else self._staged
+        if view.height > LARGE:
+            return scope.prepare(view.lazy()).with_columns(exprs).select(names).collect().get_columns()
+        results = scope.prepare(view).with_columns(exprs)
+        return [results.get_column(name) for name in names]

@@ -1,0 +1,1 @@
+"""Finding, reading and safely writing tables. Nothing here knows of rules."""

@@ -1,0 +1,195 @@
+"""Moving between Arrow and Polars without changing a type, and joining the schemas of several files."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import types
+
+from polarfilter.errors import DataError, quoted
+from polarfilter.values.exprs import frame_of
+
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+@dataclass(frozen=True)
+class ArrowRows:
+    table: Any
+
+    def __len__(self) -> int:
+        return int(self.table.num_rows)
+
+    def filter(self, mask: pl.Series) -> "ArrowRows":
+        return ArrowRows(select(self.table, mask))
+
+    gather = filter
+
+
+def select(table: Any, which: pl.Series) -> Any:
+    """The rows of a Table or RecordBatch under a mask, or at some positions."""
+
+    def chosen(rows: Any) -> Any:
+        return (rows.filter if which.dtype == pl.Boolean else rows.take)(which.rechunk().to_arrow())
+
+    try:
+        return chosen(table)
+    except pa.ArrowNotImplementedError:  # Arrow cannot select from string views.
+        plain = pa.schema([field.with_type(_retyped(field.type, _without_views)) for field in table.schema])
+        return chosen(table.cast(plain)).cast(table.schema)
+
+
+def _retyped(dtype: Any, change: Any) -> Any:
+    """A type with `change` applied to it and to everything nested in it."""
+    dtype = change(dtype)
+    if types.is_struct(dtype):
+        return pa.struct([field.with_type(_retyped(field.type, change)) for field in dtype])
+    if types.is_map(dtype):
+        return pa.map_(_retyped(dtype.key_type, change), _retyped(dtype.item_type, change))
+    if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
+        return pa.large_list(dtype.value_field.with_type(_retyped(dtype.value_type, change)))
+    return dtype
+
+
+def _without_views(dtype: Any) -> Any:
+    return (
+        {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(dtype, dtype)
+        if dtype.id in _VIEWS
+        else dtype
+    )
+
+
+_VIEWS = (pa.string_view().id, pa.binary_view().id)
+
+
+def _readable(dtype: Any) -> Any:
+    if isinstance(dtype, pa.BaseExtensionType):
+        return _readable(dtype.storage_type)
+    if types.is_decimal(dtype) and not types.is_decimal128(dtype):
+        return pa.decimal128(dtype.precision, dtype.scale) if dtype.precision <= 38 else pa.float64()
+    if types.is_list_view(dtype) or types.is_large_list_view(dtype):
+        return pa.large_list(dtype.value_type)
+    return dtype
+
+
+def series(name: str, values: Any) -> pl.Series:
+    """A column as rules see it."""
+    if isinstance(values.type, pa.UuidType):
+        digits = pl.Series(values.cast(pa.binary(16))).bin.encode("hex")
+        return digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-").alias(name)
+    if types.is_run_end_encoded(values.type):
+        from pyarrow import compute
+
+        values = compute.run_end_decode(values)
+    if types.is_union(values.type) or types.is_interval(values.type):
+        raise DataError(f"the column {quoted(name)} has the type {values.type}, which Polars cannot read")
+    if _retyped(values.type, _readable) != _retyped(values.type, lambda same: same):
+        values = values.cast(_retyped(values.type, _readable))
+    return pl.Series(name, values)
+
+
+def frame(table: Any, names: Sequence[str]) -> pl.DataFrame:
+    if repeated := [name for name in names if len(table.schema.get_all_field_indices(name)) > 1]:
+        raise DataError(f"two columns are named {quoted(repeated[0])}")
+    return frame_of({name: series(name, table[name]) for name in names}, height=table.num_rows)
+
+
+def visible_schema(schema: Any, names: Sequence[str]) -> pl.Schema:
+    """The types of the named columns. The others are never converted, and only their names matter."""
+    empty = pa.table(
+        [pa.nulls(0, field.type) for field in schema if field.name in names],
+        [name for name in schema.names if name in names],
+    )
+    found = frame(empty, names).schema
+    return pl.Schema({name: found.get(name, pl.Null()) for name in schema.names})
+
+
+def polars_keeps(field: Any, top: bool = True) -> bool:
+    """Whether a Parquet column passes through Polars unchanged."""
+    dtype = field.type
+    if not top and (not field.nullable or field.metadata):
+        return False
+    if types.is_struct(dtype) or types.is_list(dtype) or types.is_large_list(dtype):
+        return dtype.num_fields > 0 and all(polars_keeps(dtype.field(at), top=False) for at in range(dtype.num_fields))
+    if types.is_timestamp(dtype):
+        return dtype.unit != "s" and (dtype.tz in (None, "UTC") or "/" in dtype.tz)
+    simple = (
+        "integer",
+        "float32",
+        "float64",
+        "boolean",
+        "string",
+        "large_string",
+        "string_view",
+        "binary",
+        "large_binary",
+        "date32",
+        "decimal128",
+    )
+    return any(getattr(types, f"is_{name}")(dtype) for name in simple)
+
+
+def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
+    """Join the schemas of the named files by column name, keeping the metadata that they all agree on."""
+    if len(schemas) == 1:
+        return schemas[0].with_metadata(_still_true(schemas[0].metadata))
+    fields: dict[str, tuple[Any, str]] = {}
+    for schema, name in zip(schemas, names, strict=True):
+        for field in schema:
+            known, origin = fields.setdefault(field.name, (field, name))
+            if not known.equals(field):
+                fields[field.name] = (_wider(known, field, origin, name), origin)
+    everywhere = set.intersection(*(set(schema.names) for schema in schemas))
+    agreed = set.intersection(*(set(_still_true(schema.metadata).items()) for schema in schemas))
+    return pa.schema(
+        [field if field.name in everywhere else field.with_nullable(True) for field, _ in fields.values()],
+        dict(sorted(agreed)),
+    )
+
+
+def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
+    def decoded(dtype: Any) -> Any:
+        return _without_views(dtype.value_type if types.is_dictionary(dtype) else dtype)
+
+    for change in (lambda same: same, lambda dtype: _retyped(dtype, decoded)):
+        try:
+            pair = [pa.schema([one.with_type(change(one.type))]) for one in (known, field)]
+            return pa.unify_schemas(pair, promote_options="permissive").field(0)
+        except pa.ArrowException:
+            continue
+    raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
+
+
+def _still_true(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:
+    """Without the row range that pandas records in place of a default index."""
+    metadata = dict(metadata or {})
+    if b'"range"' in metadata.get(b"pandas", b""):
+        described = json.loads(metadata[b"pandas"])
+        described["index_columns"] = [index for index in described["index_columns"] if isinstance(index, str)]
+        metadata[b"pandas"] = json.dumps(described).encode()
+    return metadata
+
+
+def extended(schema: Any, extra: pl.Schema) -> Any:
+    """With more columns. Spark would hide them if its own copy of the schema stayed."""
+    if not extra:
+        return schema
+    metadata = {key: value for key, value in (schema.metadata or {}).items() if key != _SPARK_SCHEMA}
+    return pa.schema([*schema, *pl.DataFrame(schema=extra).to_arrow().schema], metadata)
+
+
+def conform(table: Any, schema: Any) -> Any:
+    """A table with exactly this schema. A cast that would lose a value fails."""
+    if table.schema.names == schema.names:
+        columns = table.columns
+    else:
+        columns = [
+            table[field.name] if field.name in table.schema.names else pa.nulls(len(table), field.type)
+            for field in schema
+        ]
+    return pa.Table.from_arrays(
+        [x if x.type == field.type else x.cast(field.type) for x, field in zip(columns, schema, strict=True)],
+        schema=schema,
+    )

@@ -1,0 +1,191 @@
+"""Reads Parquet and Arrow IPC, whose columns come with their types."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, Self
+
+import polars as pl
+import pyarrow as pa
+
+from polarfilter.files import arrow, storage
+from polarfilter.files.arrow import ArrowRows
+from polarfilter.files.source import Batch, Piece, Source
+from polarfilter.values.layout import Layout
+
+BATCH_ROWS = 125_000
+
+
+class ColumnarSource(Source):
+    first_row = 0
+
+    @property
+    @abstractmethod
+    def schema(self) -> Any: ...
+
+    @abstractmethod
+    def _tables(self) -> Iterator[Any]:
+        """Polars frames or Arrow tables."""
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.wanted.among(self.schema.names)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return self.typed_layout(arrow.visible_schema(self.schema, self.names))
+
+    def pieces(self, tables: Iterator[Any] | None = None) -> Iterator[Piece]:
+        start = self.first_row
+        with storage.blaming(self.file.name):
+            for table in tables or self._tables():
+                for offset in range(0, len(table), 2 * BATCH_ROWS):
+                    part = table.slice(offset, 2 * BATCH_ROWS)
+                    yield Piece(start, len(part), partial(self._load, part))
+                    start += len(part)
+
+    def _load(self, table: Any) -> Batch:
+        if isinstance(table, pl.DataFrame):
+            return Batch(table, table, self.layout)
+        return Batch(ArrowRows(table), arrow.frame(table, self.names), self.layout)
+
+    @classmethod
+    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
+        return [source.schema for source in sources]
+
+    def table(self, rows: pl.DataFrame | ArrowRows, schema: pl.Schema) -> Any:
+        return rows if isinstance(rows, pl.DataFrame) else rows.table
+
+    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
+        """Polars' own scan of this file and `more` like it, if it reads them rightly."""
+        return None
+
+
+class ParquetSource(ColumnarSource):
+    groups: range | None = None  # the row groups to read, if not all
+
+    def restrict(self, groups: range) -> None:
+        self.groups, self.first_row = groups, sum(self.row_counts()[: groups.start])
+
+    def _open(self, **options: Any) -> Any:
+        from pyarrow import parquet
+
+        return parquet.ParquetFile(storage.open_random(self.file.path), **options)
+
+    @cached_property
+    def _footer(self) -> tuple[Any, Any, str | None]:
+        """The metadata, the Arrow schema, and the unit in which INT96 timestamps must be read."""
+        with storage.blaming(self.file.name):
+            file = self._open()
+            legacy = [column.path for column in file.schema if column.physical_type == "INT96"]
+            # Spark's 9999-12-31 overflows nanoseconds.
+            unit = None if not legacy else "us" if self._overflows(legacy) else "ns"
+            file = self._open(coerce_int96_timestamp_unit=unit) if unit == "us" else file
+            written = {key: value for key, value in (file.metadata.metadata or {}).items() if key != b"ARROW:schema"}
+            return file.metadata, file.schema_arrow.with_metadata((file.schema_arrow.metadata or {}) | written), unit
+
+    def _overflows(self, columns: list[str]) -> bool:
+        """Whether any timestamp lies outside the years 1677 to 2262."""
+        file = self._open(coerce_int96_timestamp_unit="ms")
+        for name in columns:
+            for batch in file.iter_batches(columns=[name]):
+                values = pl.Series(batch.column(0))
+                while values.dtype.is_nested():
+                    values = (
+                        values.struct.unnest().to_series(-1)
+                        if values.dtype == pl.Struct
+                        else values.to_physical().explode()
+                    )
+                if (values.to_physical().abs() > 2**63 // 10**6).any():
+                    return True
+        return False
+
+    @property
+    def metadata(self) -> Any:
+        return self._footer[0]
+
+    @property
+    def schema(self) -> Any:
+        return self._footer[1]
+
+    def row_counts(self) -> list[int]:
+        return [self.metadata.row_group(at).num_rows for at in range(self.metadata.num_row_groups)]
+
+    def estimated_rows(self) -> int:
+        return int(self.metadata.num_rows)
+
+    def _chunks(self) -> list[Any]:
+        first = self.metadata.row_group(0) if self.metadata.num_row_groups else None
+        return [first.column(at) for at in range(first.num_columns)] if first else []
+
+    def codecs(self) -> set[str]:
+        return {chunk.compression.lower() for chunk in self._chunks()}
+
+    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
+        split = any(
+            "BYTE_STREAM_SPLIT" in chunk.encodings and chunk.physical_type == "FIXED_LEN_BYTE_ARRAY"
+            for chunk in self._chunks()
+        )
+        if split or self._footer[2] == "us":
+            return None
+        scan = pl.scan_parquet([self.file.path, *more], glob=False, hive_partitioning=False)
+        try:
+            scan.collect_schema()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            return None
+        return scan
+
+    def views(self) -> Iterator[Piece]:
+        """Pieces that hold only the columns which rules read."""
+        return self.pieces(self._tables(self.names or self.schema.names[:1]))
+
+    def _tables(self, names: list[str] | None = None) -> Iterator[Any]:
+        simple = not storage.is_remote(self.file.path) and self.groups is None and not self._footer[2]
+        scan = self.scan() if simple and all(map(arrow.polars_keeps, self.schema)) else None
+        if scan is None:
+            file = self._open(coerce_int96_timestamp_unit=self._footer[2], metadata=self.metadata, buffer_size=2**20)
+            # Arrow cannot read one batch of nested dictionaries across row groups.
+            for group in self.groups or range(self.metadata.num_row_groups):
+                for batch in file.iter_batches(BATCH_ROWS, [group], names):
+                    yield pa.Table.from_batches([batch])
+            return
+        scan = scan if names is None else scan.select(pl.nth(self.schema.names.index(name)) for name in names)
+        # Polars reads ahead of a slow consumer, so it is given the file in slices.
+        start = rows = 0
+        for count in self.row_counts():
+            rows += count
+            if rows >= 4 * BATCH_ROWS or start + rows == self.metadata.num_rows:
+                part = scan.slice(start, rows)
+                yield from [part.collect()] if rows <= 8 * BATCH_ROWS else part.collect_batches()
+                start, rows = start + rows, 0
+
+
+class IpcSource(ColumnarSource):
+    def _open(self) -> Any:
+        file = storage.open_random(self.file.path)
+        self._is_file = file.read_at(6, 0) == b"ARROW1"
+        file.seek(0)
+        return pa.ipc.open_file(file) if self._is_file else pa.ipc.open_stream(file)
+
+    @cached_property
+    def schema(self) -> Any:
+        with storage.blaming(self.file.name):
+            return self._open().schema
+
+    def _tables(self) -> Iterator[Any]:
+        reader = self._open()
+        pending: list[Any] = []
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader:
+            pending.append(batch)
+            if len(pending) >= 256 or sum(map(len, pending)) >= BATCH_ROWS // 2:
+                yield pa.Table.from_batches(pending)
+                pending = []
+        yield pa.Table.from_batches(pending, self.schema)
+
+    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
+        readable = all(arrow.polars_keeps(field) or pa.types.is_dictionary(field.type) for field in self.schema)
+        return (
+            pl.scan_ipc([self.file.path, *more], glob=False, hive_partitioning=False)
+            if readable and self._is_file
+            else None
+        )

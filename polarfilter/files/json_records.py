@@ -1,0 +1,235 @@
+"""Reads JSON Lines and JSON arrays. Each record keeps its bytes, and only the keys that rules read are converted."""
+
+import codecs
+import copy
+import json
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from pyarrow import json as arrow_json
+from pydantic_core import from_json
+
+from polarfilter.errors import DataError
+from polarfilter.files import text
+from polarfilter.files.json_types import Shape
+from polarfilter.files.source import Batch, Piece, Source, in_order
+from polarfilter.files.text import RawRows
+from polarfilter.values import records
+from polarfilter.values.exprs import frame_of
+from polarfilter.values.layout import Layout
+from polarfilter.values.numbers import EXACT_FLOATS
+from polarfilter.values.paths import ABSENT, as_index
+
+_SAMPLE = 64
+_SPACE = re.compile(r"[ \t\r\n]*")
+
+
+class JsonSource(Source):
+    layout = Layout(records=True)
+    has_bom = False
+    as_text: frozenset[str] = frozenset()  # keys that no single type fits
+
+    def pieces(self) -> Iterator[Piece]:
+        blocks = text.blocks(self.file.path, self.options.encoding, self.file.name)
+        first = next(blocks, b"")
+        self.has_bom = first.startswith(text.BOM)
+        first = first.removeprefix(text.BOM)
+        is_array = self.file.format == "json" and first.lstrip().startswith(b"[")
+        start = 0
+        for lines, numbers in (self._elements if is_array else self._lines)(chain([first], blocks)):
+            if len(lines):
+                yield Piece(start, len(lines), partial(self._load, RawRows(lines), numbers))
+            start += len(lines)
+
+    def _lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[Any, Sequence[int]]]:
+        """Records a block at a time, with the number of the line that holds each."""
+        line, rest = 1, b""
+        for block in chain(blocks, [None]):
+            data = rest + (block or b"")
+            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+            rest = data[ends[-1] :] if len(ends) else data
+            if len(rest) > 2 * text.LONGEST_RECORD:
+                raise DataError(f"{self.file.name}:{line}: a record is longer than {text.LONGEST_RECORD >> 19} MB")
+            if block is None and rest:
+                ends = np.append(ends, len(data))
+            if len(ends):
+                lines = text.cut(data, ends)
+                text.check_utf8(lines, self.file.name, line)
+                filled = text.not_blank(lines, b" \t\r\n")
+                yield (
+                    (lines, range(line, line + len(lines)))
+                    if filled is None
+                    else (lines.take(filled), (filled + line).tolist())
+                )
+            line += len(ends)
+
+    def _elements(self, blocks: Iterator[bytes]) -> Iterator[tuple[Any, Sequence[int]]]:
+        """The elements of an array, each put on one line."""
+        decoder, parser = codecs.getincrementaldecoder("utf-8")(), json.JSONDecoder()
+        rest, line, before = "", 1, "["
+        for block in chain(blocks, [None]):
+            try:
+                data = rest + decoder.decode(block or b"", block is None)
+            except UnicodeDecodeError as error:
+                data = text.decode(error.object, self.file.name, line + rest.count("\n"))
+            at, found, numbers = 0, [], []
+            while (mark := _skip(data, at)) < len(data):
+                start = _skip(data, mark + 1)
+                try:
+                    if data[mark] == "]" and before == ",":
+                        before, end = "", mark + 1
+                    elif data[mark] != before:
+                        raise json.JSONDecodeError("Expecting a comma or the end of the array", data, mark)
+                    elif before == "[" and data[start : start + 1] == "]":
+                        before, end = "", start + 1
+                    else:
+                        end, before = parser.raw_decode(data, start)[1], ","
+                        found.append(re.sub(r"[\r\n]\s*", "", data[start:end]) + "\n")
+                        numbers.append(line + data.count("\n", at, start))
+                except (ValueError, RecursionError) as error:
+                    if block is not None and len(data) - at < text.LONGEST_RECORD:
+                        break
+                    where = line + data.count("\n", at, getattr(error, "pos", at))
+                    raise DataError(f"{self.file.name}:{where}: invalid JSON: {getattr(error, 'msg', error)}") from None
+                line, at = line + data.count("\n", at, end), end
+            rest = data[at:]
+            yield pa.array(found, pa.large_binary()), numbers
+        if before:
+            raise DataError(f"{self.file.name}:{line}: invalid JSON: the array is never closed")
+
+    def _load(self, rows: RawRows, numbers: Sequence[int]) -> Batch:
+        view = self._regular(rows, numbers) if len(rows) > 4 * _SAMPLE and not self.wanted.record else None
+        if view is None:
+            view = records.frame(self.decode(rows, numbers), self.wanted)
+        return Batch(rows, view, self.typed_layout(view.schema, records=True))
+
+    def decode(self, rows: RawRows, numbers: Sequence[int] | None = None) -> list[dict[str, Any]]:
+        found = []
+        for line, number in zip(rows.records.to_pylist(), numbers or range(len(rows)), strict=False):
+            try:
+                record = from_json(line)
+            except ValueError:
+                record = self._decode_slowly(line, number)
+            if type(record) is not dict:
+                raise DataError(f"{self.file.name}:{number}: a record must be a JSON object")
+            found.append(record)
+        return found
+
+    def _decode_slowly(self, line: bytes, number: int) -> Any:
+        """The standard parser also takes half a surrogate pair, which JavaScript writes when it cuts a text."""
+        try:
+            return json.loads(line.decode())
+        except (ValueError, RecursionError) as error:
+            raise DataError(f"{self.file.name}:{number}: invalid JSON: {getattr(error, 'msg', error)}") from None
+
+    def _regular(self, rows: RawRows, numbers: Sequence[int]) -> pl.DataFrame | None:
+        """The view by Arrow's parser, if each field keeps the type that it has in the first records."""
+        sample = self.decode(RawRows(rows.records[:_SAMPLE]), numbers)
+        paths = sorted(self.wanted.paths, key=str)
+        shape = Shape({dict})
+        for path in paths:
+            if len(path.steps) > 1 and (any(as_index(step) is not None or step == "length" for step in path.steps[1:])):
+                return None
+            if (
+                path.steps != (path.name,)
+                and text.as_lines(rows.records)
+                .str.contains(json.dumps(path.name, ensure_ascii=False), literal=True)
+                .any()
+            ):
+                return None
+            values = [value for record in sample if (value := path.pick(record)) is not ABSENT and value is not None]
+            for step in reversed(path.steps):
+                values = [{step: value} for value in values or [""]]
+            shape.add(values)
+        table = _read_as(rows, shape, "ignore")
+        if table is None:
+            return None
+        columns = {}
+        for path in paths:
+            values = pl.Series(table[path.steps[0]])
+            for step in path.steps[1:]:
+                values = values.struct.unnest().get_column(step)
+            inner = values.explode() if values.dtype == pl.List else values
+            rounded = inner.dtype.is_float() and (inner.abs() >= EXACT_FLOATS).any()
+            if rounded or inner.dtype.is_nested() or values.null_count() == len(values):
+                return None
+            columns[path.column] = values
+        return frame_of(columns, height=len(rows))
+
+    @classmethod
+    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
+        shape = Shape()
+
+        def unfamiliar(task: tuple[Self, Piece]) -> list[dict[str, Any]]:
+            source, piece = task
+            rows: Any = piece.load().rows
+            long_numbers = text.as_lines(rows.records).str.contains(r"[:,\[]\s*-?[0-9]{16}").any()
+            return source.decode(rows) if long_numbers or _read_as(rows, known, "error") is None else []
+
+        known = Shape()
+        for found in in_order(unfamiliar, ((source, piece) for source in sources for piece in source.pieces())):
+            if found:
+                known = copy.deepcopy(shape.add(found))
+        types = {key: member.dtype() for key, member in shape.members.items()}
+        for source in sources:
+            source.as_text = frozenset(key for key, dtype in types.items() if dtype is None)
+        schema = {key: pl.String() if dtype is None else dtype for key, dtype in types.items()}
+        return [pl.DataFrame(schema=schema).to_arrow().schema] * len(sources)
+
+    def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
+        """A key that no single type fits becomes the JSON text of each value, which loses nothing."""
+        if (
+            not self.as_text
+            and (table := _read(rows, pl.DataFrame(schema=schema).to_arrow().schema, "ignore")) is not None
+        ):
+            return pl.DataFrame(table)
+        decoded = self.decode(rows)
+        columns = []
+        for key, dtype in schema.items():
+            values = [record.get(key) for record in decoded]
+            if key in self.as_text:
+                values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
+            try:
+                columns.append(pl.Series(key, pa.array(values, pl.Series(dtype=dtype).to_arrow().type)))
+            except UnicodeError:
+                raise DataError(
+                    f'{self.file.name}: "{key}" holds half a surrogate pair, which only JSON can store'
+                ) from None
+        return frame_of(columns, height=len(rows))
+
+
+def _skip(data: str, at: int) -> int:
+    spaces = _SPACE.match(data, at)
+    return spaces.end() if spaces else at
+
+
+def _read_as(rows: RawRows, shape: Shape, other_keys: str) -> Any:
+    """The records as an Arrow table, or None if any of them does not have this shape."""
+    dtype = shape.dtype()
+    return (
+        _read(rows, pl.DataFrame(schema=dtype.to_schema()).to_arrow().schema, other_keys)
+        if isinstance(dtype, pl.Struct)
+        else None
+    )
+
+
+def _read(rows: RawRows, schema: Any, other_keys: str) -> Any:
+    data = text.joined(rows.records)
+    # Arrow would read a line that holds `null` as a record.
+    if not len(rows) or (np.frombuffer(data, np.uint8)[text.starts(rows.records)] != ord("{")).any():
+        return None
+    try:
+        table = arrow_json.read_json(
+            data,
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_keys),
+        )
+    except pa.ArrowException:
+        return None
+    return table if len(table) == len(rows) else None

@@ -1,0 +1,61 @@
+"""Reads the entries of a list file."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from polarfilter.errors import DataError
+from polarfilter.files import storage, text
+from polarfilter.files.dataset import open_source
+from polarfilter.files.delimited import DelimitedSource
+from polarfilter.files.finding import InputFile
+from polarfilter.files.options import ReadOptions, format_of, split_name
+from polarfilter.values.layout import Wanted
+from polarfilter.values.paths import Path
+from polarfilter.values.scope import NoColumn, NoStep, Scope
+
+
+def read_list(path: str, column: str | None, options: ReadOptions) -> tuple[list[Any], Sequence[int]]:
+    """The entries, and the line or row of each, counted from 1."""
+    stamp = storage.stamp(path)
+    if stamp is None:
+        raise DataError(f"{path}: no such file")
+    if column is None:
+        return _lines(path, options)
+    file = InputFile(path, storage.absolute(path), format_of(path, options.input_format, "format:"), stamp=stamp)
+    source = open_source(file, options, Wanted(frozenset({Path(column)})))
+    delimited = isinstance(source, DelimitedSource)
+    entries: list[Any] = []
+    for piece in source.pieces():
+        batch = piece.load()
+        try:
+            value = Scope(batch.layout).find(Path(column))
+        except (NoColumn, NoStep) as error:
+            raise DataError(f"{path}: {error}") from None
+        parts = [batch.view.with_columns(entry=part.expr)["entry"] for part in value.parts()]
+        parts = [part.str.strip_chars() if delimited else part for part in parts]
+        entries += (
+            parts[0].to_list()
+            if len(parts) == 1
+            else [next((x for x in row if x is not None), None) for row in zip(*parts, strict=True)]
+        )
+    above = (source.header.above + source.header.text).count("\n") if isinstance(source, DelimitedSource) else 0
+    rows = [row for row, entry in enumerate(entries, 1 + above) if entry is not None and entry != ""]
+    return [entries[row - 1 - above] for row in rows], rows
+
+
+def _lines(path: str, options: ReadOptions) -> tuple[list[Any], Sequence[int]]:
+    format = split_name(path)[1]
+    if format not in (None, "csv", "tsv"):
+        raise DataError(f"{path}: this is a table, so say which `column` holds the entries")
+    content = text.decode(b"".join(text.blocks(path, options.encoding, path)), path).removeprefix("\ufeff")
+    if "\0" in content:
+        raise DataError(f"{path}: the text is not UTF-8; name its encoding with --encoding, such as utf-16-le")
+    lines = pl.Series(content.replace("\r\n", "\n").replace("\r", "\n").split("\n")).str.strip_chars()
+    if format and lines.head(5).str.contains('[,;\t"]').any():
+        raise DataError(f"{path}: this is a table, so say which `column` holds the entries")
+    is_entry = (
+        (lines != "") & ~lines.str.starts_with("#") & (pl.int_range(len(lines), eager=True) >= (options.skip_rows or 0))
+    )
+    return lines.filter(is_entry).to_list(), is_entry.arg_true() + 1  # type: ignore[return-value]

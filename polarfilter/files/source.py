@@ -1,0 +1,93 @@
+"""What every reader offers: batches of rows, each with the view of it that rules get."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
+
+import polars as pl
+
+from polarfilter.files.finding import InputFile
+from polarfilter.files.options import ReadOptions
+from polarfilter.values.layout import Column, Layout, Spelling, Wanted
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Rows(Protocol):
+    """Rows in the form closest to their file, so that writing them changes nothing."""
+
+    def __len__(self) -> int: ...
+
+    def filter(self, mask: pl.Series, /) -> Self: ...
+
+    def gather(self, rows: pl.Series, /) -> Self: ...
+
+
+class Batch(NamedTuple):
+    rows: Rows
+    view: pl.DataFrame
+    layout: Layout
+
+
+class Piece(NamedTuple):
+    """A batch that any thread may load."""
+
+    start: int
+    size: int
+    load: Callable[[], Batch]
+
+
+class Source(ABC):
+    """One input file."""
+
+    def __init__(self, file: InputFile, options: ReadOptions, wanted: Wanted) -> None:
+        self.file, self.options, self.wanted = file, options, wanted
+        self.title: list[str] = []  # lines above the header
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Piece]: ...
+
+    @classmethod
+    @abstractmethod
+    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
+        """An Arrow schema for each file. Text is read whole for this, so that types fit every row."""
+
+    @abstractmethod
+    def table(self, rows: Any, schema: pl.Schema) -> Any:
+        """Rows as a Polars frame or an Arrow table. Text takes the types of `schema`."""
+
+    def estimated_rows(self) -> int | None:
+        return None
+
+    def typed_layout(self, schema: pl.Schema, records: bool = False) -> Layout:
+        spelling = Spelling(date_format=self.options.date_format)
+        return Layout(tuple(Column(name, dtype, spelling) for name, dtype in schema.items()), records)
+
+
+def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """Map on every core, a bounded number of items ahead of the consumer."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    workers = min(pl.thread_pool_size(), 8)
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for item in chain((first.pop(0) for _ in range(2)), items):
+                pending.append(pool.submit(work, item))
+                if len(pending) > workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,109 @@
+"""Text files as blocks of UTF-8, and records as they were written."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from polarfilter.errors import DataError
+from polarfilter.files import storage
+from polarfilter.files.options import split_name
+
+BLOCK_BYTES = 2**22
+LONGEST_RECORD = 2**27
+BOM = codecs.BOM_UTF8
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """Records as they were written, line ends included."""
+
+    records: Any
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def filter(self, mask: pl.Series) -> "RawRows":
+        return RawRows(self.records.filter(mask.rechunk().to_arrow()))
+
+    def gather(self, rows: pl.Series) -> "RawRows":
+        return RawRows(self.records.take(rows.to_arrow()))
+
+
+def blocks(path: str, encoding: str | None, name: str) -> Iterator[bytes]:
+    """A file's text, decompressed, in UTF-8."""
+    with storage.blaming(name), ExitStack() as stack:
+        if path == storage.STANDARD:
+            stream: Any = sys.stdin.buffer
+        else:
+            stream = stack.enter_context(storage.open_random(path) if storage.is_remote(path) else open(path, "rb"))
+        if codec := split_name(name)[2]:
+            stream = stack.enter_context(pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec))
+        raw = iter(lambda: stream.read(BLOCK_BYTES), b"")
+        try:
+            yield from raw if is_utf8(encoding) else (text.encode() for text in codecs.iterdecode(raw, str(encoding)))
+        except UnicodeError as error:
+            raise DataError(f"{name}: the text is not {encoding} ({error}); give another --encoding") from None
+
+
+def is_utf8(encoding: str | None) -> bool:
+    return codecs.lookup(encoding or "utf-8").name in ("utf-8", "utf-8-sig")
+
+
+def decode(data: bytes, name: str, first_line: int = 1, final: bool = True) -> str:
+    try:
+        return codecs.utf_8_decode(data, "strict", final)[0]
+    except UnicodeDecodeError as error:
+        line = first_line + data.count(b"\n", 0, error.start)
+        raise DataError(
+            f"{name}:{line}: the text is not UTF-8; name its encoding with --encoding, such as cp1252 or utf-16"
+        ) from None
+
+
+def cut(data: bytes, ends: NDArray[Any]) -> Any:
+    """The records that end at these offsets, as an Arrow array over the same bytes."""
+    offsets = np.concatenate([[0], ends]).astype(np.int64, copy=False)
+    return pa.Array.from_buffers(pa.large_binary(), len(ends), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def joined(records: Any) -> Any:
+    """The bytes of the records, end to end, without a copy."""
+    if not len(records):
+        return pa.py_buffer(b"")
+    offsets = np.frombuffer(records.buffers()[1], np.int64)[records.offset :]
+    return records.buffers()[2][int(offsets[0]) : int(offsets[len(records)])]
+
+
+def starts(records: Any) -> NDArray[np.int64]:
+    """Where each record begins in `joined`."""
+    offsets = np.frombuffer(records.buffers()[1], np.int64)[records.offset :][: len(records)]
+    return offsets - offsets[:1]
+
+
+def as_lines(records: Any) -> pl.Series:
+    return pl.Series(records.view(pa.large_string()))
+
+
+def concatenated(lines: pl.Series) -> Any:
+    return joined(lines.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
+def check_utf8(records: Any, name: str, first_line: int) -> None:
+    try:
+        records.view(pa.large_string()).validate(full=True)
+    except pa.ArrowInvalid:
+        decode(joined(records).to_pybytes(), name, first_line)
+
+
+def not_blank(records: Any, spaces: bytes) -> NDArray[np.intp] | None:
+    """The positions of the records that hold more than `spaces`, or None if all do."""
+    suspects = np.flatnonzero(np.isin(np.frombuffer(joined(records), np.uint8)[starts(records)], list(spaces)))
+    blank = [at for at in suspects.tolist() if not records[at].as_py().strip(spaces)]
+    return np.delete(np.arange(len(records)), blank) if blank else None

@@ -1,0 +1,181 @@
+"""Writes Parquet and Arrow IPC with the types and metadata of the input."""
+
+import base64
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from queue import Full, Queue
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from polars.io.plugins import register_io_source
+
+from polarfilter.files import arrow
+from polarfilter.files.dataset import Dataset
+from polarfilter.files.source import Source
+from polarfilter.files.writer import Writer
+
+COMPRESSIONS = ("zstd", "snappy", "gzip", "brotli", "lz4", "uncompressed")
+GROUP_ROWS = 100_000
+
+
+class ArrowWriter(Writer):
+    """Gathers rows into groups, and hands them to one of Arrow's writers."""
+
+    def __init__(self, dataset: Dataset, keys: bool, added: pl.Schema, compression: str | None) -> None:
+        super().__init__(dataset, keys, added)
+        self.compression = compression
+        self.pending: list[Any] = []
+        self.sink: Any = None
+
+    def own_columns(self) -> list[str]:
+        return list(self.dataset.schema.names)
+
+    @cached_property
+    def schema(self) -> Any:
+        return arrow.extended(self.dataset.schema, self.extra_schema)
+
+    def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
+        table = self.dataset.table(source, rows)
+        table = arrow.conform(table.to_arrow() if isinstance(table, pl.DataFrame) else table, self.dataset.schema)
+        return pa.Table.from_arrays(
+            [*table.columns, *(values.to_arrow() for values in self.extra(source, added))], schema=self.schema
+        )
+
+    def write(self, encoded: Any) -> None:
+        self.pending.append(encoded)
+        if sum(map(len, self.pending)) >= GROUP_ROWS or len(self.pending) >= 1000:
+            self.flush()
+
+    def flush(self) -> None:
+        if self.pending:
+            self.sink.write_table(pa.concat_tables(self.pending))
+        self.pending = []
+
+    def finish(self) -> None:
+        self.flush()
+        self.sink.close()
+
+    def abandon(self) -> None:
+        with suppress(OSError, pa.ArrowException):
+            if self.sink is not None:
+                self.sink.close()
+
+
+class IpcWriter(ArrowWriter):
+    def start(self, stream: Any) -> None:
+        self.stream, self.spool = stream, None
+        if "dictionary" in self.schema.to_string(show_schema_metadata=False):
+            # A file holds one dictionary for each column, which is known only at the end.
+            self.spool = tempfile.NamedTemporaryFile(prefix="polarfilter-")  # noqa: SIM115
+            self.sink = pa.ipc.new_stream(self.spool.name, self.schema)
+        else:
+            self.sink = pa.ipc.new_file(stream, self.schema)
+
+    def finish(self) -> None:
+        super().finish()
+        if self.spool:
+            options = pa.ipc.IpcWriteOptions(unify_dictionaries=True)
+            with (
+                self.spool,
+                pa.memory_map(self.spool.name) as spooled,
+                pa.ipc.new_file(self.stream, self.schema, options=options) as file,
+            ):
+                file.write_table(pa.ipc.open_stream(spooled).read_all())
+
+    def abandon(self) -> None:
+        super().abandon()
+        if self.spool:
+            self.spool.close()
+
+
+class ArrowParquetWriter(ArrowWriter):
+    """For the types that Polars would alter or refuse."""
+
+    def start(self, stream: Any) -> None:
+        from pyarrow import parquet
+
+        codec = {None: "zstd", "uncompressed": "none"}.get(self.compression, self.compression)
+        self.sink = parquet.ParquetWriter(stream, self.schema, compression=codec)
+
+
+class PolarsParquetWriter(ArrowWriter):
+    """Nearly twice as fast as Arrow's writer. Polars only pulls rows, so its sink runs on a thread of its own."""
+
+    def start(self, stream: Any) -> None:
+        self.stream = stream
+        self.groups: Queue[pl.DataFrame | None] = Queue(1)
+        self.sinking: Future[None] | None = None
+        self.abandoned = False
+
+    def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> pl.DataFrame:
+        frame = self.dataset.frame(source, rows)
+        # A few rows would keep the text buffers of their whole batch alive while they wait.
+        if len(frame) < GROUP_ROWS // 4:
+            frame = pl.DataFrame(frame.to_arrow())
+        return frame.hstack(self.extra(source, added).get_columns())
+
+    def flush(self) -> None:
+        if self.sinking is None:
+            pool = ThreadPoolExecutor(1)
+            self.sinking = pool.submit(self._sink, register_io_source(self._pull, schema=self.pending[0].schema))
+            pool.shutdown(wait=False)
+        self._put(pl.concat(self.pending))
+        self.pending = []
+
+    def _pull(self, *_: Any) -> Iterator[pl.DataFrame]:
+        while (group := self.groups.get()) is not None:
+            yield group
+        if self.abandoned:
+            raise InterruptedError  # No footer may make the rows so far look like a whole file.
+
+    def _put(self, group: pl.DataFrame | None) -> None:
+        assert self.sinking
+        while not self.sinking.done():
+            with suppress(Full):
+                return self.groups.put(group, timeout=0.05)
+        return self.sinking.result()
+
+    def _sink(self, rows: pl.LazyFrame) -> None:
+        # Polars takes only its own Arrow types; the stored schema gives readers the input's back.
+        native = pl.DataFrame(schema=rows.collect_schema()).to_arrow().schema
+        fields = [field.with_type(own.type) for field, own in zip(self.schema, native, strict=True)]
+        metadata = {key.decode(): value.decode() for key, value in (self.schema.metadata or {}).items()}
+        codec: Any = self.compression or "zstd"
+        rows.sink_parquet(
+            self.stream,
+            compression=codec,
+            compression_level=1 if codec == "zstd" else None,
+            arrow_schema=pa.schema(fields),
+            metadata=metadata | {"ARROW:schema": base64.b64encode(self.schema.serialize()).decode()},
+        )
+
+    def finish(self) -> None:
+        if self.sinking is None:
+            empty = pl.DataFrame(schema={**self.dataset.polars_schema, **self.extra_schema})
+            return self._sink(pl.concat(self.pending or [empty]).lazy())
+        if self.pending:
+            self.flush()
+        self._put(None)
+        return self.sinking.result()
+
+    def abandon(self) -> None:
+        self.abandoned = True
+        if self.sinking:
+            with suppress(Exception):
+                self._put(None)
+                self.sinking.result()
+            with suppress(Full):
+                self.groups.put_nowait(None)
+
+
+def parquet_writer(dataset: Dataset, keys: bool, added: pl.Schema, compression: str | None) -> ArrowWriter:
+    schema = dataset.schema
+    textual = all(
+        part.decode(errors="replace").encode() == part for item in (schema.metadata or {}).items() for part in item
+    )
+    simple = textual and 0 < len(set(schema.names)) == len(schema.names) and all(map(arrow.polars_keeps, schema))
+    return (PolarsParquetWriter if simple else ArrowParquetWriter)(dataset, keys, added, compression)

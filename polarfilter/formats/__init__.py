@@ -1,0 +1,1 @@
+"""Ways to write a filter down. Each only translates a document into rules."""

@@ -1,0 +1,115 @@
+"""Tencent CKafka connector filters: lists of `FilterMapParam`."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from polarfilter.conditions.base import Condition
+from polarfilter.errors import Location, quoted, suggest
+from polarfilter.formats.document import Document, dotted, loose
+from polarfilter.formats.foreign import rule_set
+from polarfilter.rules import Rule, RuleSet
+from polarfilter.values.numbers import exact
+
+EXPECTED = "a list of objects with `Key`, `MatchMode` and `Value`, or a task that holds it as `FilterParam`"
+_WRAPPERS = ("response", "result", "transformparam", "transformsparam")
+_TESTS = {
+    "PREFIX": "starts_with",
+    "SUFFIX": "ends_with",
+    "CONTAINS": "contains",
+    "EXCEPT": "equals",
+    "NUMBER": "range",
+    "IP": "in_network",
+}
+
+
+def recognises(data: Any) -> bool:
+    if isinstance(data, Mapping):
+        return any(loose(key) in (*_WRAPPERS, "filterparam", "matchmode") for key in data)
+    return not data or any(
+        isinstance(item, Mapping) and "_op" not in item and {"key", "matchmode"} & set(map(loose, item))
+        for item in data
+    )
+
+
+def translate(document: Document) -> RuleSet:
+    lists = list(_lists(document.data, ())) if isinstance(document.data, Mapping) else [(document.data, ())]
+    if not lists:
+        document.fault((), f"expected {EXPECTED}")
+    rules = []
+    for listed, location in lists:
+        if not isinstance(listed, list | tuple | None):
+            document.fault(location, "the filters must be a list")
+            continue
+        rules += [rule for at, given in enumerate(listed or ()) if (rule := _rule(document, given, (*location, at)))]
+    return rule_set(document, rules)
+
+
+def _lists(wrapper: Any, location: Location) -> Iterator[tuple[Any, Location]]:
+    if isinstance(wrapper, list):
+        for at, block in enumerate(wrapper):
+            yield from _lists(block, (*location, at))
+    for key, member in wrapper.items() if isinstance(wrapper, Mapping) else ():
+        if loose(key) == "filterparam":
+            yield member, (*location, key)
+        elif loose(key) in _WRAPPERS:
+            yield from _lists(member, (*location, key))
+
+
+def _rule(document: Document, given: Any, location: Location) -> Rule | None:
+    faults = len(document.faults)
+    members = document.members(given, ["Key", "MatchMode", "Value", "Type"], location)
+    if absent := [name for name in ("Key", "MatchMode", "Value") if name not in members]:
+        if len(document.faults) == faults:
+            document.fault(location, f"this filter lacks {' and '.join(absent)}")
+        return None
+    (key, key_at), (mode, mode_at), (value, value_at) = members["Key"], members["MatchMode"], members["Value"]
+    kind, kind_at = members.get("Type", (None, ()))
+    if kind is not None and str(kind).upper() not in ("", "REGULAR"):
+        document.fault(kind_at, f"the only Type is REGULAR, not {quoted(kind)}")
+    if not isinstance(key, str) or not key:
+        document.fault(key_at, "the Key must be text, and not empty")
+    elif re.match(r"\$\[|\$(?=\.).*(\[|\*|\.\.)", key, re.DOTALL):
+        document.fault(key_at, f"{quoted(key)} is JSONPath beyond dots, which filters do not support")
+    if (mode := str(mode).upper()) not in _TESTS:
+        document.fault(mode_at, f"unknown MatchMode {quoted(members['MatchMode'][0])}{suggest(mode, _TESTS)}")
+    elif not isinstance(value, str | int | float) and not (value is None and mode == "EXCEPT"):
+        document.fault(value_at, "the Value must be text")
+    if len(document.faults) > faults:
+        return None
+    value = str(value) if isinstance(value, str) else json.dumps(value)
+
+    def test(name: str, argument: Any, **options: Any) -> Condition:
+        return document.test(name, {"field": key, name: argument, **options, **dotted(key)}, key_at, value_at)
+
+    if mode == "EXCEPT":
+        equal = (
+            test("is_null", True)
+            if value == "null"
+            else test("equals", _equal_values(value), strict=True, lists="whole")
+        )
+        return Rule("drop", equal, f"{key} {mode} {value}")
+    if mode == "IP" and "-" in value:
+        condition = document.fault(value_at, f"{quoted(value)} is not a CIDR block or an address")
+    elif mode == "IP":
+        condition = test("in_network", value.strip(), lists="whole", only="text")
+    elif mode == "NUMBER":
+        condition = test("range", value, strict=True, lists="whole")
+    else:
+        condition = test(_TESTS[mode], _unquoted(value), lists="whole")
+    return Rule("keep", condition, f"{key} {mode} {value}")
+
+
+def _unquoted(value: str) -> str:
+    try:
+        return str(json.loads(value)) if value.startswith('"') and value.endswith('"') else value
+    except ValueError:
+        return value
+
+
+def _equal_values(value: str) -> list[Any]:
+    """A bare value also stands for the number or boolean that it spells."""
+    if (number := exact(value)) is not None:
+        return [value, int(number) if re.fullmatch("[+-]?[0-9]{1,20}", value) else float(number)]
+    return [value, value == "true"] if value in ("true", "false") else [_unquoted(value)]

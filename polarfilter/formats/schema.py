@@ -1,0 +1,72 @@
+"""The JSON Schema of the native rule file, made from the tests' own models."""
+
+import inspect
+from typing import Any, get_args
+
+from polarfilter.conditions.catalog import TESTS
+from polarfilter.conditions.checks.check import CHECKS
+from polarfilter.conditions.entries import ListFile
+from polarfilter.conditions.field import Test
+from polarfilter.formats.native import VERSION
+from polarfilter.rules import Mode
+
+_CONDITION = {"$ref": "#/$defs/condition"}
+_REFERENCES = {"condition": _CONDITION, "list file": {"$ref": "#/$defs/list_file"}}
+
+
+def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _linked(node: Any) -> Any:
+    """With references in place of the titles that stand for them, and without other titles."""
+    if isinstance(node, list):
+        return list(map(_linked, node))
+    if not isinstance(node, dict):
+        return node
+    return _REFERENCES.get(node.get("title", "")) or {
+        key: _linked(value) for key, value in node.items() if key != "title"
+    }
+
+
+def _test(test: type[Test]) -> dict[str, Any]:
+    model = test.model_json_schema()
+    properties = {
+        test.key if name == test.argument else name: _linked(schema) for name, schema in model["properties"].items()
+    }
+    properties[test.key] = {**properties[test.key], "description": inspect.getdoc(test)}
+    if test.key == "valid":
+        properties["valid"]["enum"] = sorted(CHECKS)
+    return _object([test.key if name == test.argument else name for name in model["required"]], **properties)
+
+
+def json_schema() -> dict[str, Any]:
+    terms, flag = {"type": "array", "items": _CONDITION}, {"type": "boolean"}
+    logic = [_object(["all"], all=terms), _object(["any"], any=terms), _object(["not"], **{"not": _CONDITION})]
+    rule = _object(
+        [],
+        name={"type": "string"},
+        keep=_CONDITION,
+        drop=_CONDITION,
+        unless=_CONDITION,
+        mode={"enum": list(get_args(Mode))},
+        lenient=flag,
+    )
+    rules = {"type": "array", "items": rule | {"oneOf": [{"required": ["keep"]}, {"required": ["drop"]}]}}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "polarfilter rules",
+        **_object(
+            ["rules"],
+            rules=rules,
+            lenient=flag,
+            require_rejected=flag,
+            version={"const": VERSION},
+            **{"$schema": {"type": "string"}},
+        ),
+        "$defs": {
+            "condition": {"anyOf": [*logic, *({"$ref": f"#/$defs/{key}"} for key in TESTS)]},
+            "list_file": _linked(ListFile.model_json_schema()),
+            **{key: _test(test) for key, test in TESTS.items()},
+        },
+    }

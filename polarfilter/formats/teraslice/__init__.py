@@ -1,0 +1,1 @@
+"""Teraslice filter operations."""

@@ -1,0 +1,176 @@
+"""The four filtering processors, each as one rule."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from polarfilter.conditions.base import NEVER, AllOf, AnyOf, Condition
+from polarfilter.conditions.checks.spelling import ISO_8601
+from polarfilter.errors import quoted
+from polarfilter.formats.teraslice import validators
+from polarfilter.formats.teraslice.op import Op, Subject, literal_key
+from polarfilter.rules import Rule
+from polarfilter.values import dates, numbers
+from polarfilter.values.paths import Path, as_index
+
+_MODES = ["match", "regex", "ip_range", "validator", "size"]
+
+
+def _reach(op: Op, field: str | list[str], splits: bool) -> dict[str, Any]:
+    index = op.given.get("array_index", -1)
+    if index is not False and (
+        isinstance(index, bool) or not isinstance(index, int | float) or (index > -1 and index % 1)
+    ):
+        op.fault("array_index", f"array_index must be a whole number, not {quoted(index)}")
+        index = -1
+    reach: dict[str, Any] = {"field": field}
+    names = [field] if isinstance(field, str) else field
+    if any(step == "length" or as_index(step) is not None for name in names for step in Path(name).steps[1:]):
+        reach["path"] = "javascript"
+    if isinstance(field, str) and splits:
+        reach |= {"each": True} | ({} if index is False or index < 0 else {"item": int(min(index, 2**31 - 1))})
+    return reach
+
+
+def _match(subject: Subject, values: list[Any]) -> Condition:
+    scalars = [value for value in values if isinstance(value, str | int | float)]
+    equal = [subject.test("equals", scalars, strict=True, lists="whole")] if scalars else []
+    return AnyOf.joining(*equal, *([subject.test("is_null", True)] if None in values else []))
+
+
+def _regex(subject: Subject, literals: list[Any], **options: Any) -> Condition:
+    if wrong := [literal for literal in literals if not isinstance(literal, str)]:
+        return subject.fault(f"a regex must be text such as /^a/i, not {json.dumps(wrong[0], default=str)}")
+    return subject.test("regex", literals, syntax="javascript", **options)
+
+
+def _size(subject: Subject, values: list[Any]) -> Condition:
+    limits = [numbers.exact(value.strip() if isinstance(value, str) else value) for value in values]
+    if not all(limit is not None and math.isfinite(limit) for limit in limits):
+        return subject.fault("the size limit must be a number")
+    if not limits:
+        return NEVER
+    above = f">{min(limit for limit in limits if limit is not None)}"
+    if subject.reach["field"] == "doc":
+        return subject.op.document.test("record_size", {"record_size": above}, subject.op.location, subject.op.location)
+    return subject.test("size", above)
+
+
+def _exception(op: Op, at: int, given: Any) -> Condition:
+    if not isinstance(given, dict):
+        return op.fault("exception_rules", "each exception rule must be an object with field and value")
+    rule = Op(op.document, given, (*op.location, "exception_rules", at))
+    rule.refuse_near_misses(["field", "value", "regex"])
+    field, is_regex = rule.get("field", str, "a field name"), rule.get("regex", bool | None, "true or false", None)
+    if given.get("value") is None:
+        return rule.fault("value", "an exception rule needs a value")
+    subject = Subject(rule, literal_key(field or ""), "field", "value")
+    return (
+        _regex(subject, [given["value"]], lists="whole", only="text") if is_regex else _match(subject, [given["value"]])
+    )
+
+
+def _filter(op: Op) -> Rule:
+    field = op.get("field", str | list, "a field name or a list of them") or []
+    if not all(isinstance(name, str) for name in field):
+        op.fault("field", "field must list only field names")
+        field = []
+    mode, function = op.choice("filter_by", _MODES, "match"), op.choice("validation_function", validators.NAMES, None)
+    value = op.given.get("value")
+    values = value if isinstance(value, list) else [value]
+    subject = Subject(
+        op, _reach(op, field, mode != "size"), "field", "validation_function_args" if mode == "validator" else "value"
+    )
+    if mode == "validator":
+        if op.given.get("validation_function") is None:
+            op.fault("filter_by", "filter_by validator needs a validation_function")
+        hit = validators.validator(subject, function, op.given.get("validation_function_args")) if function else NEVER
+    elif mode == "regex":
+        hit = _regex(subject, values, lists="joined")
+    else:
+        hit = {"match": _match, "ip_range": Subject.in_blocks, "size": _size}[mode](subject, values) if mode else NEVER
+    exceptions = [
+        _exception(op, at, given)
+        for at, given in enumerate(op.get("exception_rules", list | None, "a list", None) or ())
+    ]
+    shown = (
+        function
+        if mode == "validator"
+        else f"{mode} {', '.join(x if isinstance(x, str) else json.dumps(x, default=str) for x in values[:3])}"
+    )
+    name = f"{field if isinstance(field, str) else ', '.join(field)} {shown}"
+    return Rule("keep" if op.inverted() else "drop", hit, name, AnyOf.joining(*exceptions) if exceptions else None)
+
+
+def _required_fields(op: Op) -> Rule:
+    names, kind = op.names("required_fields"), op.get("filter_type", str, "AND or OR", "AND").lower()
+    if kind not in ("and", "or"):
+        op.fault("filter_type", f"filter_type must be AND or OR, not {quoted(kind)}")
+    present = [
+        Subject(op, literal_key(name), "required_fields", "required_fields").test("is_null", False) for name in names
+    ]
+    return Rule(
+        "drop" if op.inverted() else "keep",
+        (AllOf if kind == "and" else AnyOf).joining(*present),
+        f"required {f' {kind} '.join(names)}",
+    )
+
+
+def _unknown_fields(op: Op) -> Rule:
+    known = op.document.test("only_fields", {"only_fields": op.names("known_fields")}, op.location, op.location)
+    return Rule("drop" if op.inverted() else "keep", known, "unknown fields")
+
+
+def _limit(op: Op, key: str, default: str, sign: str) -> str | None:
+    text = op.get(key, str, "a date or a duration", default)
+    if re.fullmatch(ISO_8601, text):
+        try:
+            instant = datetime.fromisoformat(
+                (text + "-01-01"[len(text) - 4 :] if re.fullmatch("[0-9]{4}(-[0-9]{2})?", text) else text).upper()
+            )
+        except ValueError:
+            op.fault(key, f"cannot read the date {quoted(text)}; write it like 2024-03-01T12:00:00Z")
+            return None
+        return (instant if instant.tzinfo else instant.replace(tzinfo=UTC)).isoformat(timespec="milliseconds")
+    if dates.duration(text) is None:
+        op.fault(key, f"{quoted(text)} is neither an ISO 8601 date nor a duration such as 2weeks (there are no months)")
+        return None
+    return f"now{sign}{text}"
+
+
+def _date(op: Op) -> Rule:
+    field = op.get("date_field", str, "a field name", "date")
+    if not field:
+        op.fault("date_field", "date_field cannot be empty")
+    limits = [_limit(op, "limit_past", "1week", "-"), _limit(op, "limit_future", "1day", "+")]
+    subject = Subject(op, literal_key(field), "date_field", "limit_past")
+    return Rule(
+        "keep",
+        subject.test("between", limits, dates="javascript", lists="whole") if all(limits) else NEVER,
+        f"{field} within limits",
+    )
+
+
+# Each processor, with its own keys.
+PROCESSORS: dict[str, tuple[Callable[[Op], Rule], list[str]]] = {
+    "filter": (
+        _filter,
+        [
+            "field",
+            "value",
+            "filter_by",
+            "invert",
+            "array_index",
+            "validation_function",
+            "validation_function_args",
+            "exception_rules",
+            "filtered_to_dead_letter_queue",
+        ],
+    ),
+    "filter_by_required_fields": (_required_fields, ["required_fields", "filter_type", "invert"]),
+    "filter_by_unknown_fields": (_unknown_fields, ["known_fields", "invert"]),
+    "filter_by_date": (_date, ["date_field", "limit_past", "limit_future"]),
+}

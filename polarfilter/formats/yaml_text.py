@@ -1,0 +1,178 @@
+"""YAML 1.2 to plain data and back. Nothing but text, numbers, lists and objects is ever constructed."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, YAMLError, events
+
+from polarfilter.conditions.entries import Bare
+from polarfilter.errors import Fault, Location, RuleError, quoted
+from polarfilter.formats.document import DEEPEST, too_deep
+
+# Aliases may add this much: 1 for a short scalar, 20 for a list or an object.
+MOST_EXPANSION = 1_000_000
+
+_NUMBER = r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?|0x[0-9a-fA-F]+|0o[0-7]+"
+_WORDS = {"true": True, "false": False, ".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
+_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")))
+
+
+def resolved(given: Any) -> Any:
+    """Data in which each bare scalar is what YAML says it is."""
+    if isinstance(given, dict | list):
+        return (
+            {key: resolved(value) for key, value in given.items()}
+            if isinstance(given, dict)
+            else list(map(resolved, given))
+        )
+    if not isinstance(given, Bare):
+        return given
+    if given.lower() in _WORDS:
+        return _WORDS[given.lower()]
+    return (
+        int(given, 0)
+        if given[:2] in ("0x", "0o")
+        else int(given)
+        if re.fullmatch("[-+]?[0-9]{1,4000}", given)
+        else float(given)
+    )
+
+
+def _plain(text: str) -> Any:
+    if text in ("", "~", "null", "Null", "NULL"):
+        return None
+    if text in _WORDS:
+        return _WORDS[text]
+    if text in ("True", "TRUE", "False", "FALSE"):
+        return Bare(text)
+    if not re.fullmatch(_NUMBER, text):
+        return text
+    number = resolved(Bare(text))
+    return number if repr(number) == text else Bare(text)
+
+
+class _Node(NamedTuple):
+    data: Any
+    weight: int
+    depth: int
+
+
+class _Reader:
+    def __init__(self, stream: Iterator[Any], name: str) -> None:
+        self.stream, self.name, self.expansion = stream, name, 0
+        self.lines: dict[Location, int] = {}
+        self.anchors: dict[str, _Node] = {}
+
+    def error(self, event: Any, message: str) -> RuleError:
+        return RuleError(Fault(message, (), f"{self.name}:{event.start_mark.line + 1}"))
+
+    def node(self, event: Any, location: Location) -> _Node:
+        self.lines.setdefault(location, event.start_mark.line + 1)
+        if isinstance(event, events.AliasEvent):
+            found = self._alias(event)
+        elif event.tag not in _TAGS:
+            raise self.error(event, f"the tag {quoted(event.tag)} is not allowed; quote text that starts with !")
+        elif isinstance(event, events.ScalarEvent):
+            is_text = event.tag in ("!", _TAGS[2]) or (event.style and not event.tag)
+            found = _Node(event.value if is_text else _plain(event.value), 1 + len(event.value) // 50, 0)
+        elif len(location) >= DEEPEST:
+            raise too_deep(f"{self.name}:{event.start_mark.line + 1}")
+        else:
+            found = self._collection(isinstance(event, events.MappingStartEvent), location)
+        if len(location) + found.depth > DEEPEST:
+            raise too_deep(f"{self.name}:{event.start_mark.line + 1}")
+        if event.anchor:
+            self.anchors[event.anchor] = found
+        return found
+
+    def _alias(self, event: Any) -> _Node:
+        if event.anchor not in self.anchors:
+            raise self.error(event, f"no anchor {quoted(event.anchor)} comes before; quote text that starts with *")
+        self.expansion += self.anchors[event.anchor].weight
+        if self.expansion > MOST_EXPANSION:
+            raise self.error(event, f"aliases expand to more than {MOST_EXPANSION:,} values; put long lists in files")
+        return self.anchors[event.anchor]
+
+    def _collection(self, is_mapping: bool, location: Location) -> _Node:
+        members: dict[Any, _Node] = {}
+        while not isinstance(event := next(self.stream), events.CollectionEndEvent):
+            key: Any = len(members)
+            if is_mapping:
+                if not isinstance(event, events.ScalarEvent) or (key := event.value) in members:
+                    raise self.error(
+                        event, f"{quoted(key)} is given twice" if isinstance(key, str) else "a key must be text"
+                    )
+                self.lines[(*location, key)] = event.start_mark.line + 1
+                event = next(self.stream)
+            members[key] = self.node(event, (*location, key))
+        data = {key: member.data for key, member in members.items()}
+        inherited = data.get("<<")
+        for parent in inherited if isinstance(inherited, list) else [inherited]:
+            if isinstance(parent, dict):
+                data = {key: value for key, value in (parent | data).items() if key != "<<"}
+        weight, depth = (
+            sum(member.weight for member in members.values()),
+            max((member.depth for member in members.values()), default=0),
+        )
+        return _Node(data if is_mapping else list(data.values()), 20 + weight, 1 + depth)
+
+
+def parse(text: str, name: str) -> tuple[Any, dict[Location, int]]:
+    """The data, and the line of each key and item."""
+    reader, documents = _Reader(iter(YAML(typ="safe", pure=True).parse(text)), name), []
+    try:
+        for event in reader.stream:
+            if isinstance(event, events.NodeEvent) and (found := reader.node(event, ()).data) is not None:
+                if documents:
+                    raise reader.error(event, "a rule file holds one document")
+                documents.append(found)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        hint = (
+            "; indent with spaces"
+            if r"'\t'" in problem
+            else "; text that starts with a symbol needs quotes" * bool(re.search("any token|chomping", problem))
+        )
+        raise RuleError(
+            Fault(f"invalid YAML: {problem}{hint}", (), f"{name}:{mark.line + 1}" if mark else name)
+        ) from None
+    return next(iter(documents), None), reader.lines
+
+
+def dump(data: Any) -> str:
+    """Block style, with short conditions on one line."""
+    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.width = 2**16
+    start, end = (
+        [events.StreamStartEvent(), events.DocumentStartEvent()],
+        [events.DocumentEndEvent(), events.StreamEndEvent()],
+    )
+    yaml.emit([*start, *_events(data, 0), *end], text)
+    return text.getvalue()
+
+
+def _events(data: Any, depth: int) -> Iterator[Any]:
+    if isinstance(data, dict | list):
+        flow = depth > 2 and len(repr(data)) < 110
+        is_mapping = isinstance(data, dict)
+        yield (events.MappingStartEvent if is_mapping else events.SequenceStartEvent)(None, None, True, flow_style=flow)
+        for member in [part for item in data.items() for part in item] if isinstance(data, dict) else data:
+            yield from _events(member, depth + 1)
+        yield events.MappingEndEvent() if is_mapping else events.SequenceEndEvent()
+    elif type(data) is str:
+        simple = type(_plain(data)) is str and re.fullmatch(r"\w(?:[\w ./@-]*\w)?", data)
+        yield events.ScalarEvent(
+            None, None, (True, True, True), data, style=None if simple else "'" if data.isprintable() else '"'
+        )
+    else:
+        text = (
+            data
+            if isinstance(data, str)
+            else {"None": "null", "inf": ".inf", "-inf": "-.inf"}.get(repr(data), repr(data).lower())
+        )
+        yield events.ScalarEvent(None, None, (True, True, True), str(text))

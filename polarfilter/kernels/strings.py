@@ -1,0 +1,54 @@
+"""A column of text as plain arrays, for kernels to index."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from polarfilter.kernels.loader import compiled
+
+Array = NDArray[Any]
+
+
+class Strings(NamedTuple):
+    """Text `i` is `data[starts[i] : starts[i] + lengths[i]]`."""
+
+    data: Array
+    starts: Array
+    lengths: Array
+
+
+def utf8(texts: pl.Series) -> Strings:
+    """The bytes of texts that hold no null."""
+    array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
+    _, views, *buffers = array.buffers()
+    if sum(map(len, buffers)) > 256 * len(texts):
+        # A slice still refers to the buffers of its whole column, so copying each text is cheaper.
+        array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        offsets = np.frombuffer(array.buffers()[1], np.int64)[array.offset :][: len(texts) + 1]
+        return Strings(np.frombuffer(array.buffers()[2], np.uint8).copy(), offsets[:-1].copy(), np.diff(offsets))
+    views = np.frombuffer(views, np.uint8)[16 * array.offset :][: 16 * len(texts)]
+    parts = [views, *(np.frombuffer(buffer, np.uint8) for buffer in buffers)]
+    data = np.concatenate(parts)
+    bases = np.cumsum([len(part) for part in parts])
+    return Strings(data, *compiled(locate)(data[: len(views)].view(np.int32), bases))
+
+
+def locate(views: Array, bases: Array) -> tuple[Array, Array]:
+    """Read Arrow string views: a length, then either the text itself or its buffer and offset."""
+    starts = np.empty(len(views) // 4, np.int64)
+    lengths = np.empty_like(starts)
+    for row in range(len(starts)):
+        length = lengths[row] = views[4 * row]
+        outside = length > 12
+        elsewhere = bases[views[4 * row + 2] * outside] + views[4 * row + 3]
+        starts[row] = elsewhere if outside else 16 * row + 4
+    return starts, lengths
+
+
+def code_points(texts: pl.Series) -> Strings:
+    """The characters of texts that hold no null."""
+    lengths = texts.str.len_chars().cast(pl.Int64).to_numpy(writable=True)
+    data = np.frombuffer(texts.str.join("").item().encode("utf-32-le"), np.int32)
+    return Strings(data, np.cumsum(lengths) - lengths, lengths)

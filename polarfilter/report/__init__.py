@@ -1,0 +1,1 @@
+"""What rules did: the report, why, tune and compare, and how each is shown."""

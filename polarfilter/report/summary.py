@@ -1,0 +1,164 @@
+"""The report: rows in, rows kept, and what each rule did."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from polarfilter.engine.judge import Judge
+from polarfilter.engine.readings import idle, readings
+from polarfilter.engine.tally import Tally
+from polarfilter.errors import plural, quoted
+from polarfilter.report.display import Shown, line, share, table
+
+
+@dataclass(frozen=True)
+class RuleReport:
+    """What one rule did. The figures that a plain `run` does not gather are None."""
+
+    name: str
+    rule: str
+    mode: str
+    rejected: int  # rows of which it is the first failed rule
+    remaining: int  # rows left after it
+    fails: int | None  # rows that fail it, whatever other rules say
+    only: int | None  # rows that no other rule rejects
+    saved: int | None  # rows that its `unless` exempted
+    nulls: int | None
+    unreadable: int
+    notes: list[str]
+    samples: list[dict[str, Any]]
+
+
+class Report(Shown):
+    """Counts by rule. It prints as a table, and shows as a funnel in Jupyter.
+
+    >>> report = pf.Filter(pf.keep(pf.field("value").range(">0"), name="positive")).report([1, -1, None])
+    >>> report.rows, report.kept, report.rejected, report.rules[0].nulls
+    (3, 1, 2, 1)
+    """
+
+    template = "report"
+
+    def __init__(self, judge: Judge, tally: Tally, detailed: bool, files: int | None = None, resumed: int = 0) -> None:
+        self.rows, self.rejected = tally.rows, tally.rejected
+        self.kept = self.rows - self.rejected
+        self.detailed, self.files, self.resumed, self.titles = detailed, files, resumed, tally.titles
+        self.now = judge.now.isoformat() if judge.rules.is_relative else None
+        self.rules: list[RuleReport] = []
+        remaining = self.rows
+        for number, (rule, name) in enumerate(zip(judge.rules.rules, judge.rules.names, strict=True)):
+            remaining -= tally.first[number]
+            fails, only, saved, nulls = (
+                counts[number] if detailed else None for counts in (tally.fails, tally.only, tally.saved, tally.nulls)
+            )
+            fails = tally.fails[number] if rule.mode == "warn" else fails
+            unreadable = sum(tally.unreadable[key] for key in readings(rule)) if tally.unreadable else 0
+            notes = list(self._notes(judge, tally, number, fails))
+            samples = tally.samples.get(number, [])
+            self.rules.append(
+                RuleReport(
+                    name,
+                    rule.describe(),
+                    rule.mode,
+                    tally.first[number],
+                    remaining,
+                    fails,
+                    only,
+                    saved,
+                    nulls,
+                    unreadable,
+                    notes,
+                    samples,
+                )
+            )
+
+    def _notes(self, judge: Judge, tally: Tally, number: int, fails: int | None) -> Iterator[str]:
+        rule = judge.rules.rules[number]
+        if idleness := list(idle(rule, tally, judge.missing == "null")):
+            yield from idleness
+        elif tally.unreadable:
+            for key, test in readings(rule).items():
+                if wrong := tally.unreadable[key]:
+                    field, example = quoted(", ".join(test.field)), quoted(tally.examples[key])
+                    yield f"could not read {plural(wrong, f'{test.reading} value')} in {field}, such as {example}"
+        if self.rows and fails == 0:
+            yield "never fires"
+        if self.rows and self.rows in (fails, tally.first[number]):
+            yield "would reject every row" if rule.mode == "warn" else "rejects every row"
+        # Of two rules that fail the same rows, only the later is the spare one.
+        elif others := [
+            other
+            for other in tally.covers.get(number, ())
+            if other < number or number not in tally.covers.get(other, ())
+        ]:
+            yield f"redundant here: {quoted(judge.rules.names[others[0]])} rejects every row that it does"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as plain data.
+
+        >>> pf.Filter(pf.drop(pf.field("value").equals(1), name="one")).report([1, 2]).to_dict()["rules"][0]["rejected"]
+        1
+        """
+        extra = {"files": self.files, "now": self.now, "titles": self.titles}
+        counts = {"rows": self.rows, "kept": self.kept, "rejected": self.rejected}
+        return counts | {key: value for key, value in extra.items() if value} | {"rules": list(map(asdict, self.rules))}
+
+    def to_json(self) -> str:
+        """`to_dict` as JSON.
+
+        >>> '"kept": 1' in pf.Filter().report([1]).to_json()
+        True
+        """
+        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False) + "\n"
+
+    def to_frame(self) -> pl.DataFrame:
+        """One row for each rule.
+
+        >>> pf.Filter(pf.drop(pf.field("value").equals(1), name="one")).report([1, 2]).to_frame()["only"].to_list()
+        [1]
+        """
+        figures = dict.fromkeys(("rejected", "remaining", "fails", "only", "saved", "nulls", "unreadable"), pl.Int64)
+        schema: dict[str, Any] = {"name": pl.String, "mode": pl.String, **figures, "notes": pl.List(pl.String)}
+        return pl.DataFrame([[getattr(rule, name) for name in schema] for rule in self.rules], schema, orient="row")
+
+    def remarks(self) -> Iterator[str]:
+        """What a reader should know of the run as a whole."""
+        for file, lines in list(self.titles.items())[:5]:
+            yield f"{file}: passed over {plural(len(lines), 'title line')}: {', '.join(map(quoted, lines))}"
+        if len(self.titles) > 5:
+            yield f"{len(self.titles) - 5:,} more files had title lines; the JSON report lists them"
+        if self.resumed:
+            yield f"Resumed: {self.resumed:,} of {self.files:,} files were already done"
+        if self.now:
+            yield f"Relative dates count from {self.now}"
+
+    def figures(self) -> list[str]:
+        """The optional columns in which some rule has something to show."""
+        return [
+            name
+            for name in ("fails", "only", "saved", "nulls", "unreadable")
+            if any(getattr(rule, name) for rule in self.rules)
+        ]
+
+    def terminal(self) -> Iterator[Any]:
+        yield line(
+            f"{self.rows:,} rows: {self.kept:,} kept, {self.rejected:,} rejected ({share(self.rejected, self.rows)})",
+            "bold",
+        )
+        figures = self.figures()
+        rows = (
+            [
+                rule.name + " (warn)" * (rule.mode == "warn"),
+                rule.rejected,
+                rule.remaining,
+                *(getattr(rule, name) for name in figures),
+            ]
+            for rule in self.rules
+        )
+        if self.rules:
+            yield table(["rule", ">rejected", ">remaining", *(f">{name}" for name in figures)], rows)
+        yield from (line(f"{rule.name}: {note}", "yellow") for rule in self.rules for note in rule.notes)
+        yield from map(line, self.remarks())

@@ -1,0 +1,109 @@
+"""How many rows a scored rule would match at each threshold."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from polarfilter.adapters.table import Table
+from polarfilter.conditions.scored import TOLERANCE, ScoredTest
+from polarfilter.engine.judge import Judge
+from polarfilter.errors import RuleError, quoted, suggest
+from polarfilter.report.display import Shown, line, share, table
+from polarfilter.report.why import closest
+
+BORDERLINE = 8
+_SCORE = pl.col("score")
+
+
+class Tuning(Shown):
+    """Rows matched against threshold, in `table`; and the pairs just `above` and just `below` the rule's own.
+
+    >>> rules = pf.Filter(pf.drop(pf.field("value").fuzzy("smith", threshold=0.8), name="watch"))
+    >>> tuning = rules.tune(["smith", "smyth", "smythe", "jones"], "watch")
+    >>> tuning.matched, tuning.below["value"].to_list()
+    (2, ['smythe'])
+    """
+
+    template = "tune"
+
+    def __init__(self, judge: Judge, data: Table, name: str) -> None:
+        test = _scored_test(judge, name)
+        self.name, self.threshold, self.rows = name, test.lowest, 0
+        whole = test.highest > 1
+        # Pairs far below the threshold are many, costly to score, and of no interest.
+        steps = range(5) if whole else [step / 100 for step in range(max(0, min(50, int(test.lowest * 100) - 20)), 101)]
+        thresholds = pl.Series(sorted({*steps, test.lowest}), dtype=pl.Float64, strict=False)
+        counts = pl.zeros(len(thresholds), pl.Int64, eager=True)
+        self.above = self.below = pl.DataFrame(schema={"value": pl.String, "matched": pl.String, "score": pl.Float64})
+        for chunk in data.chunks():
+            values = [value for _, value in test.values(judge.plan(chunk.layout).scope())]
+            pairs = (
+                closest(test, values, chunk, thresholds[0])
+                .drop_nulls()
+                .select(value="text", matched="matched", score="score")
+            )
+            self.rows += chunk.view.height
+            counts += len(pairs) - pairs["score"].sort().search_sorted(thresholds - TOLERANCE, side="left").cast(
+                pl.Int64
+            )
+            matches = test.lowest - TOLERANCE <= _SCORE
+            self.above = _nearest(self.above, pairs.filter(matches), descending=False)
+            self.below = _nearest(self.below, pairs.filter(~matches), descending=True)
+        self.table = pl.DataFrame({"threshold": thresholds.cast(pl.Int64) if whole else thresholds, "matched": counts})
+        self.matched: int = counts.filter(thresholds == test.lowest).item()
+
+    def brief(self) -> list[tuple[float, int]]:
+        """The rows of `table` at round thresholds, and at the rule's own."""
+        return [(at, rows) for at, rows in self.table.iter_rows() if round(at * 100) % 5 == 0 or at == self.threshold]
+
+    def chart(self) -> dict[str, Any]:
+        """Coordinates for the chart. Counts span several powers of ten, so their axis is logarithmic."""
+        steps = self.table.rows()
+        low, high, decades = steps[0][0], steps[-1][0], len(str(steps[0][1]))
+
+        def place(threshold: float, rows: int) -> tuple[float, float]:
+            height = (math.log10(rows) + 0.5 if rows else 0) / (decades + 0.5)
+            return round(76 + 544 * (threshold - low) / (high - low), 1), round(208 - 184 * height, 1)
+
+        return {
+            "points": [place(*step) for step in steps],
+            "current": place(self.threshold, self.matched),
+            "levels": [(place(low, rows)[1], rows) for rows in (0, *(10**power for power in range(decades + 1)))],
+            "ticks": [(place(at, 0)[0], at) for at, _ in steps if round(at * 100, 6) % 10 == 0],
+        }
+
+    def terminal(self) -> Iterator[Any]:
+        yield line(f"{self.name}: {self.matched:,} of {self.rows:,} rows match at {self.threshold:g}", "bold")
+        yield table(
+            [">threshold", ">matched", ">share"],
+            ([f"{at:g}", rows, share(rows, self.rows)] for at, rows in self.brief()),
+        )
+        for title, pairs in (("Just matched", self.above), ("Just missed", self.below)):
+            yield line(title, "bold")
+            yield table(
+                ["value", "entry", ">score"],
+                ([value, entry, f"{score:.3g}"] for value, entry, score in pairs.iter_rows()),
+            )
+
+
+def _nearest(known: pl.DataFrame, pairs: pl.DataFrame, descending: bool) -> pl.DataFrame:
+    return (
+        pl.concat([known, pairs])
+        .unique("value")
+        .sort("score", "value", descending=[descending, False])
+        .head(BORDERLINE)
+    )
+
+
+def _scored_test(judge: Judge, name: str) -> ScoredTest:
+    if name not in judge.rules.names:
+        raise RuleError(f"no rule is named {quoted(name)}{suggest(name, judge.rules.names)}")
+    rule = judge.rules.rules[judge.rules.names.index(name)]
+    tests = [leaf for leaf in rule.condition.leaves() if isinstance(leaf, ScoredTest)]
+    if len(tests) != 1:
+        raise RuleError(
+            f"to be tuned, the rule {quoted(name)} needs one fuzzy or sounds_like test, and it has {len(tests)}"
+        )
+    return tests[0]

@@ -1,0 +1,107 @@
+"""Rules, and the ordered list of them that a filter holds."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import Literal
+
+from polarfilter.conditions.base import AllOf, Condition, Not
+from polarfilter.conditions.compare import Between
+from polarfilter.conditions.entries import Entries
+from polarfilter.conditions.structure import ItemTest
+from polarfilter.errors import Fault, RuleError, quoted
+from polarfilter.values.layout import Wanted
+
+Mode = Literal["reject", "warn"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Keeps or drops rows on a condition. Make one with `keep` or `drop`.
+
+    >>> pf.drop(pf.field("status").equals(500), unless=pf.field("retry").equals(True)).describe()
+    'drop status equals 500 unless retry equals true'
+    """
+
+    action: Literal["keep", "drop"]
+    condition: Condition
+    name: str | None = None
+    unless: Condition | None = None
+    mode: Mode = "reject"
+    lenient: bool = False  # a test that cannot fit its column is false, and an idle one is only reported
+    place: str = field(default="", compare=False, repr=False)
+
+    @property
+    def breaks(self) -> Condition:
+        """True for the rows that the rule would reject but for its `unless`."""
+        return self.condition if self.action == "drop" else Not(self.condition)
+
+    @property
+    def fails(self) -> Condition:
+        return self.breaks if self.unless is None else AllOf((self.breaks, Not(self.unless)))
+
+    def leaves(self) -> Iterator[Condition]:
+        return self.fails.leaves()
+
+    def describe(self) -> str:
+        return f"{self.action} {self.condition.describe()}" + (
+            "" if self.unless is None else f" unless {self.unless.describe()}"
+        )
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    rules: tuple[Rule, ...] = ()
+    require_rejected: bool = False  # a run that writes kept rows must write the rejected ones too
+
+    def __post_init__(self) -> None:
+        if faults := repeated_names(self.rules):
+            raise RuleError(*faults)
+
+    @cached_property
+    def names(self) -> list[str]:
+        given = {rule.name for rule in self.rules if rule.name}
+        defaults = unique((rule.describe() for rule in self.rules if not rule.name), given)
+        return [rule.name or next(defaults) for rule in self.rules]
+
+    @cached_property
+    def wanted(self) -> Wanted:
+        return reduce(Wanted.__or__, {leaf.wanted() for rule in self.rules for leaf in rule.leaves()}, Wanted())
+
+    def _tests(self) -> Iterator[Condition]:
+        pending = [leaf for rule in self.rules for leaf in rule.leaves()]
+        while pending:
+            yield (leaf := pending.pop())
+            pending += leaf.condition.leaves() if isinstance(leaf, ItemTest) else ()
+
+    @cached_property
+    def is_relative(self) -> bool:
+        """Whether the outcome depends on the time."""
+        return any(isinstance(test, Between) and test.is_relative for test in self._tests())
+
+    def list_files(self) -> list[str]:
+        found = (getattr(test, "entries", None) for test in self._tests())
+        return [entries.file.file for entries in found if isinstance(entries, Entries) and entries.file]
+
+
+def repeated_names(rules: Iterable[Rule]) -> list[Fault]:
+    seen: Counter[str] = Counter()
+    faults = []
+    for rule in rules:
+        if rule.name and seen[rule.name]:
+            faults.append(Fault(f"another rule is already named {quoted(rule.name)}", (), rule.place))
+        seen[rule.name or ""] += 1
+    return faults
+
+
+def unique(names: Iterable[str], taken: Iterable[str] = ()) -> Iterator[str]:
+    """The names, with a number after each repeat."""
+    counts = Counter(taken)
+    for name in names:
+        candidate = name
+        while counts[candidate]:
+            counts[name] += 1
+            candidate = f"{name} #{counts[name]}"
+        counts[candidate] += 1
+        yield candidate

@@ -1,0 +1,1 @@
+"""Files to files, in one streaming pass."""

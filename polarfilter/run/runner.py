@@ -1,0 +1,170 @@
+"""A whole run: check everything, filter into staging, and publish only if all went well."""
+
+import os
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from polarfilter.adapters.files import Files
+from polarfilter.engine.judge import Judge
+from polarfilter.engine.readings import idle_faults
+from polarfilter.engine.tally import Tally
+from polarfilter.errors import RuleError, TooManyRejected, quoted, suggest
+from polarfilter.files import storage
+from polarfilter.files.dataset import reads_alike, spooled
+from polarfilter.files.output import StandardOutput, Target, replacing
+from polarfilter.files.write_columnar import COMPRESSIONS
+from polarfilter.report.display import share
+from polarfilter.report.summary import Report
+from polarfilter.run.destinations import Destination, refuse_overlaps, refuse_overwriting
+from polarfilter.run.folder import Folder
+from polarfilter.run.job import Job, Watcher
+from polarfilter.run.mirror import Mirror
+from polarfilter.run.progress import progress_bar
+
+
+@dataclass
+class Run:
+    judge: Judge
+    files: Files
+    kept: Destination | None = None
+    rejected: Destination | None = None
+    report: str | None = None
+    max_rejected: float | None = None
+    compression: str | None = None
+    provenance: bool = False
+    resume: bool = False
+    now_is_given: bool = False
+    executor: Any = None
+    progress: bool | None = None
+    rule_files: Sequence[str] = ()
+
+    @property
+    def _destinations(self) -> list[Destination]:
+        return [found for found in (self.kept, self.rejected) if found]
+
+    def _check(self) -> None:
+        if self.compression not in (None, *COMPRESSIONS):
+            raise RuleError(f"unknown compression {quoted(self.compression)}{suggest(self.compression, COMPRESSIONS)}")
+        if self.report and not self.report.lower().endswith((".json", ".html")):
+            raise RuleError(f"{self.report}: a report is written as .json or .html")
+        if self.judge.rules.require_rejected and self.kept and not self.rejected:
+            raise RuleError(
+                "these rules send rejected rows to a dead letter queue, so they must be written: give --rejected"
+            )
+        all_folders = all(found.is_folder for found in self._destinations)
+        if self.resume and not (self._destinations and all_folders):
+            raise RuleError("--resume needs outputs that are folders; end their paths in /")
+        if self.executor is not None and not (all_folders and all(file.stamp for file in self.files.files)):
+            raise RuleError("workers read files and write folders; end each output's path in /")
+        written = [*self._destinations, *([Destination(self.report, False, None)] if self.report else [])]
+        refuse_overlaps(written, self.files)
+        refuse_overwriting(
+            [found.name for found in written], [*(file.path for file in self.files.found), *self.rule_files]
+        )
+
+    def _spool_pipes(self, stack: ExitStack) -> None:
+        """A pipe streams if one pass over its text is enough."""
+        for at, file in enumerate(self.files.files):
+            if file.stamp is None:
+                same = all(reads_alike(file.format, found.format_for(file)) for found in self._destinations)
+                typed = file.format in ("csv", "tsv") and (
+                    self.files.wanted.typed or self.files.where or len(self.files.files) > 1
+                )
+                if typed or not same or file.format not in ("csv", "tsv", "jsonl", "json"):
+                    self.files.files[at] = stack.enter_context(spooled(file))
+
+    def _target(self, found: Destination | None, stack: ExitStack) -> Target | None:
+        if found is None or found.is_folder:
+            return None
+        if found.name == storage.STANDARD:
+            self._standard = path = StandardOutput()
+            stack.callback(path.discard)
+            return Target("standard output", path, found.format_for(self.files.files[0]), self.compression)
+        return Target(
+            found.name,
+            stack.enter_context(replacing(found.name)),
+            found.format_for(self.files.files[0]),
+            self.compression,
+        )
+
+    def _watcher(self, stack: ExitStack) -> Watcher:
+        advance = stack.enter_context(progress_bar(self.files.dataset.sources, self.progress))
+        so_far, lock = Tally(), threading.Lock()
+
+        def watch(tally: Tally) -> None:
+            advance(tally.rows)
+            if self._standard and self.max_rejected is None:
+                with lock:
+                    if not idle_faults(self.judge.rules, so_far.add(tally), self.judge.missing == "null", least=1):
+                        self._standard.release()
+
+        return watch
+
+    def _filter(self, job: Job, mirror: Mirror | None, targets: list[Target | None]) -> Tally:
+        dataset, keys = self.files.dataset, self.files.keeps_keys
+        with ExitStack() as stack:
+            watch = self._watcher(stack)
+            if mirror is None:
+                return job.filter(dataset, keys, targets[0], targets[1], watch)
+            kept, rejected = (
+                target and job.open(stack, target, dataset, keys, kept=at == 0) for at, target in enumerate(targets)
+            )
+            return mirror.filter((kept, rejected), watch)
+
+    def go(self) -> Report:
+        self._standard: StandardOutput | None = None
+        self._check()
+        try:
+            with ExitStack() as stack:
+                return self._go(stack)
+        except Exception:
+            if self._standard and self._standard.broken:
+                raise BrokenPipeError from None
+            raise
+
+    def _go(self, stack: ExitStack) -> Report:
+        self._spool_pipes(stack)
+        self.judge.check(*self.files.layouts())
+        if self.rejected:
+            self.judge.check_reason_column({name for layout in self.files.layouts() for name in layout.by_name})
+        job, mirror = Job(self.judge, self.files.reader, bool(self.report), self.provenance), None
+        if self.executor is not None or any(found.is_folder for found in self._destinations):
+            kept, rejected = (
+                (found, stack.enter_context(Folder(found.name).held())) if found and found.is_folder else None
+                for found in (self.kept, self.rejected)
+            )
+            mirror = Mirror(job, self.files, (kept, rejected), self.compression, self.executor)
+            if self.resume:
+                mirror.resume(self.now_is_given)
+        resumed = mirror.files_done() if mirror else 0
+        with ExitStack() as outputs:
+            targets = [self._target(found, outputs) for found in (self.kept, self.rejected)]
+            with ExitStack() as reporting:
+                page = reporting.enter_context(replacing(self.report)) if self.report else None
+                tally = self._filter(job, mirror, targets)
+                if faults := idle_faults(self.judge.rules, tally, self.judge.missing == "null"):
+                    raise RuleError(*faults)
+                report = Report(
+                    mirror.job.judge if mirror else self.judge, tally, job.detailed, len(self.files.files), resumed
+                )
+                if page and self.report:
+                    is_html = os.path.splitext(self.report)[1].lower() == ".html"
+                    storage.write_bytes(
+                        page, (report.to_html() if is_html else report.to_json()).encode(errors="backslashreplace")
+                    )
+            if self.max_rejected is not None and report.rejected > self.max_rejected * report.rows + 1e-9:
+                found = f"{report.rejected:,} of {report.rows:,} rows ({share(report.rejected, report.rows)})"
+                raise TooManyRejected(
+                    f"{found} were rejected, over the limit of {self.max_rejected * 100:g}%; no output was written",
+                    report,
+                )
+            if self._standard:
+                self._standard.release()
+            if mirror:
+                mirror.publish()
+        for folder in mirror.folders if mirror else ():
+            folder.mark_complete()
+        return report

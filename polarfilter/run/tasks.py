@@ -1,0 +1,67 @@
+"""One file, or some row groups of it, filtered into the staging areas of output folders."""
+
+import json
+import secrets
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from polarfilter.engine.tally import Tally
+from polarfilter.files import storage
+from polarfilter.files.columnar import ParquetSource
+from polarfilter.files.dataset import Dataset
+from polarfilter.files.finding import InputFile
+from polarfilter.files.output import Target
+from polarfilter.files.source import Source
+from polarfilter.run.job import Job, Sink, Watcher
+
+
+class Staged(NamedTuple):
+    relative: str  # its name inside the output folder
+    target: Target
+
+    @property
+    def data(self) -> str:
+        return str(self.target.path)
+
+    @property
+    def record(self) -> str:
+        """Holds the tally. It is written last, so it also says that the data is whole."""
+        return f"{self.data}.done"
+
+
+@dataclass(frozen=True)
+class Task:
+    file: InputFile
+    groups: range | None
+    key: str  # changes with the input, the rules, their lists and the options
+    kept: Staged | None
+    rejected: Staged | None
+
+    def run(
+        self,
+        job: Job,
+        watch: Watcher,
+        source: Source | None = None,
+        sinks: tuple[Sink | None, Sink | None] = (None, None),
+    ) -> Tally:
+        """Safe to run twice, even at once: each attempt writes under a name of its own, and the results are equal."""
+        source = source or job.reader.open(self.file)
+        if self.groups is not None and isinstance(source, ParquetSource):
+            source.restrict(self.groups)
+        attempt = f".{secrets.token_hex(4)}"
+        targets = [
+            replace(staged.target, path=staged.data + attempt) if staged else sink
+            for staged, sink in zip((self.kept, self.rejected), sinks, strict=True)
+        ]
+        outputs = [staged for staged in (self.kept, self.rejected) if staged]
+        try:
+            tally = job.filter(Dataset([source], job.reader.whole.partitions), False, targets[0], targets[1], watch)
+        except BaseException:
+            for staged in outputs:
+                storage.remove(staged.data + attempt)
+            raise
+        for staged in outputs:
+            storage.move(staged.data + attempt, staged.data)
+            storage.write_bytes(staged.record + attempt, json.dumps(tally.to_json()).encode())
+            storage.move(staged.record + attempt, staged.record)
+        return tally

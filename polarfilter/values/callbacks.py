@@ -1,0 +1,56 @@
+"""Calling a library or a kernel on batches of text, from inside a Polars query."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+Judge = Callable[[pl.Series], pl.Series]
+
+BATCH_ROWS = 250_000
+_SAMPLE = 1024
+
+
+def spread(results: pl.Series, where: pl.Series) -> pl.Series:
+    """Put results back at the rows that they were taken from, with null elsewhere."""
+    if len(results) == len(where):
+        return results
+    return results.gather((where.cum_sum().cast(pl.Int64) - 1).set(~where, None))
+
+
+def over(texts: pl.Series, judge: Judge, dtype: pl.DataType, costly: bool = True) -> pl.Series:
+    """Judge the texts that are not null, a bounded number at a time; if that is `costly`, each distinct one once."""
+    present = texts.drop_nulls()
+    if present.is_empty():
+        return pl.Series(dtype=dtype).extend_constant(None, len(texts))
+    if costly and _is_repetitive(present):
+        distinct = present.unique()
+        results = _in_batches(distinct, judge).cast(dtype)
+        if dtype == pl.Boolean:
+            return texts.is_in(distinct.filter(results).implode())
+        return results.gather(texts.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None))
+    results = _in_batches(present, judge).cast(dtype)
+    return spread(results, texts.is_not_null()) if texts.has_nulls() else results
+
+
+def _in_batches(texts: pl.Series, judge: Judge) -> pl.Series:
+    if len(texts) <= BATCH_ROWS:
+        return judge(texts)
+    return pl.concat([judge(texts.slice(start, BATCH_ROWS)) for start in range(0, len(texts), BATCH_ROWS)])
+
+
+def _is_repetitive(texts: pl.Series) -> bool:
+    """Judged by a sample, since finding the distinct values of a column that has few repeats is wasted."""
+    if len(texts) < 16:
+        return False
+    sample = texts.sample(min(_SAMPLE, len(texts)), seed=0)
+    return sample.n_unique() < 0.985 * len(sample)
+
+
+def each(function: Callable[[str], object], dtype: pl.DataType) -> Judge:
+    """A judge from a library function that has no batch form."""
+    return lambda texts: pl.Series(list(map(function, texts.to_list())), dtype=dtype)
+
+
+def evaluate(texts: pl.Series, build: Callable[[pl.Expr], pl.Expr]) -> pl.Series:
+    """Apply to a Series something that is written for expressions."""
+    return texts.to_frame("text").with_columns(text=build(pl.col("text"))).to_series()

@@ -1,0 +1,181 @@
+"""Reading dates and times, from rules and from text. Text without a zone is UTC."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from polarfilter.values.layout import Spelling
+from polarfilter.values.numbers import Interval
+
+INSTANT = pl.Datetime("us")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+_UNITS = {
+    "ms|msecs?|milliseconds?|": Decimal("0.001"),
+    "s|secs?|seconds?": 1,
+    "m|mins?|minutes?": 60,
+    "h|hrs?|hours?": 3600,
+    "d|days?": 86_400,
+    "w|weeks?": 7 * 86_400,
+    "y|yrs?|years?": 31_557_600,
+}
+
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+_MONTH_NUMBERS = {
+    spelled: str(number)
+    for number, name in enumerate(_MONTHS, 1)
+    for spelled in (name, name[:3], name[:4], str(number), f"{number:02}")
+}
+_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+
+_Y, _M, _D, _NAME = "(?<y>[0-9]{4})", "(?<m>[0-9]{1,2})", "(?<d>[0-9]{1,2})", r"(?<m>[a-z]{3,9})\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
+_LATE_DAY = "(?<d>1[3-9]|[23][0-9])"
+_EVERYWHERE = [
+    f"{_Y}[/.]{_M}[/.]{_D}",
+    rf"{_WEEKDAY}{_NAME}\s+{_D}(?:st|nd|rd|th)?,?\s+{_Y}",
+    rf"{_WEEKDAY}{_D}(?:st|nd|rd|th|\.)?[\s-]+{_NAME},?[\s-]+{_Y}",
+]
+_MONTH_FIRST, _DAY_FIRST = f"{_M}[/-]{_D}[/-]{_Y}", f"{_D}[/-]{_M}[/-]{_Y}"
+_ORDERS = {
+    True: [_DAY_FIRST],
+    False: [_MONTH_FIRST],
+    None: [f"{_M}[/-]{_LATE_DAY}[/-]{_Y}", f"{_LATE_DAY}[/-]{_M}[/-]{_Y}"],
+}
+_PARTS = (
+    r"^(?<y>[0-9]{4})-(?<m>[0-9]{1,2}|[a-z]+)-(?<d>[0-9]{1,2})"
+    r"(?:(?:t|,?\s+)(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?:[.,](?<f>[0-9]+))?)?\s*(?<half>[ap]m)?"
+    r"\s*(?:z|utc?|gmt|(?<zone>[ecmp][sd]t))?(?:(?<sign>[+-])(?<zh>[01][0-9]|2[0-3]):?(?<zm>[0-5][0-9])?)?"
+    r"(?:\s*\([^)]*\))?)?$"
+)
+_DAY, _CLOCK = "^[0-9]{4}-[0-9]{2}-[0-9]{2}", r"(?:[01][0-9]|2[0-3]):[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?"
+# The usual spellings skip the general parser, which is ten times slower.
+_COMMON = {
+    f"{_DAY}$": "%Y-%m-%d",
+    f"{_DAY}T{_CLOCK}$": "%Y-%m-%dT%H:%M:%S%.f",
+    f"{_DAY} {_CLOCK}$": "%Y-%m-%d %H:%M:%S%.f",
+    f"{_DAY}T{_CLOCK}Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
+    f"{_DAY}T{_CLOCK}[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9]$": "%Y-%m-%dT%H:%M:%S%.f%#z",
+}
+
+# A date whose day and month might be either way round, or whose year might be.
+AMBIGUOUS = (
+    r"^\s*(?:(?:0?[1-9]|1[0-2])[/-](?:0?[1-9]|1[0-2])[/-][0-9]{4}"
+    r"|[0-9]{1,2}[/.-](?:[0-9]{1,2}|[A-Za-z]{3})[/.-][0-9]{2})(?:[ T,]|$)"
+)
+PROVES_DAY_FIRST = r"^\s*(?:1[3-9]|2[0-9]|3[01])[/-](?:0?[1-9]|1[0-2])[/-][0-9]{4}\b"
+PROVES_MONTH_FIRST = r"^\s*(?:0?[1-9]|1[0-2])[/-](?:1[3-9]|2[0-9]|3[01])[/-][0-9]{4}\b"
+
+
+def read(text: pl.Expr, spelling: Spelling) -> pl.Expr:
+    """The instant that a text spells, or null."""
+    if spelling.date_format:
+        return pl.coalesce(_formatted(text, spelling.date_format), _read(text, []))
+    forms = [*_EVERYWHERE, rf"{_D}\.{_M}\.{_Y}", "(?<y>[12][0-9]{3})(?<m>[0-9]{2})(?<d>[0-9]{2})"]
+    rewrites = [(form, "${y}-${m}-${d}") for form in (*forms, *_ORDERS[spelling.day_first])]
+    if spelling.day_first is None:
+        rewrites += [(f"0?{both}[/-]0?{both}[/-]{_Y}", f"${{y}}-{both}-{both}") for both in range(1, 13)]
+    return _read(text, rewrites)
+
+
+def read_as_javascript(text: pl.Expr) -> pl.Expr:
+    """The instant that JavaScript's `Date` reads in a text, or null."""
+    rewrites = [(form, "${y}-${m}-${d}") for form in (*_EVERYWHERE, _MONTH_FIRST)]
+    rewrites += [(f"{_Y}-(?<m>[0-9]{{2}})$", "${y}-${m}-01"), (f"{_Y}$", "${y}-01-01")]
+    return _read(text, rewrites).dt.truncate("1ms")
+
+
+def read_time(text: pl.Expr) -> pl.Expr:
+    text = text.str.strip_chars()
+    return pl.coalesce(
+        text.str.to_time(form, strict=False) for form in ("%H:%M:%S%.f", "%H:%M", "%I:%M %p", "%I:%M:%S %p")
+    )
+
+
+def _formatted(text: pl.Expr, form: str) -> pl.Expr:
+    return text.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
+
+
+def _read(text: pl.Expr, rewrites: list[tuple[str, str]]) -> pl.Expr:
+    rewritten = text.str.strip_chars().str.to_lowercase()
+    for form, order in rewrites:
+        rewritten = rewritten.str.replace(f"^{form}(?<rest>[t\\s,]|$)", order + "${rest}")
+    instant = pl.when(text.str.contains("[0-9]{4}")).then(_assemble(rewritten.str.extract_groups(_PARTS)))
+    for shape, form in reversed(_COMMON.items()):
+        instant = pl.when(text.str.contains(shape)).then(_formatted(text, form)).otherwise(instant)
+    return instant
+
+
+def _assemble(parts: pl.Expr) -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.field(name).cast(pl.Int64, strict=False).fill_null(0)
+
+    month = pl.field("m").replace_strict(_MONTH_NUMBERS, default=None)
+    day = _formatted(pl.concat_str(pl.field("y"), month, pl.field("d"), separator="-"), "%Y-%m-%d")
+    half = pl.field("half")
+    hour = (
+        pl.when(half.is_null()).then(number("h")).when(number("h") <= 12).then(number("h") % 12 + 12 * (half == "pm"))
+    )
+    fraction = pl.field("f").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
+    clock = ((hour * 60 + number("min")) * 60 + number("s")) * 10**6 + fraction
+    offset = (number("zh") * 60 + number("zm")) * pl.when(pl.field("sign") == "-").then(-1).otherwise(1)
+    offset += 60 * pl.field("zone").replace_strict(_ZONES, default=0, return_dtype=pl.Int64)
+    instant = pl.when(clock <= 86_400 * 10**6).then(day + (clock - offset * 60 * 10**6).cast(pl.Duration("us")))
+    return parts.struct.with_fields(instant=instant).struct.field("instant")
+
+
+def duration(text: str) -> Decimal | None:
+    """The seconds in a duration such as `1.5 days`."""
+    if match := re.fullmatch(r"(-?(?:[0-9]*\.)?[0-9]+) *([a-z]*)", text.lower()):
+        return next((Decimal(match[1]) * size for unit, size in _UNITS.items() if re.fullmatch(unit, match[2])), None)
+    return None
+
+
+def parse(text: str) -> date | time | Decimal | None:
+    """A rule's ISO date, time or both; or for `now-1week`, the seconds from now."""
+    if match := re.fullmatch(r"now(?: *([+-]) *(.+))?", text):
+        seconds = duration(match[2] or "0")
+        return -seconds if seconds is not None and match[1] == "-" else seconds
+    for shape, kind in ((r"\d{4}-\d\d-\d\d", date), (r"\d{4}-\d\d-\d\d[T ].+", datetime), (r"\d\d:[\d:.]+", time)):
+        if re.fullmatch(shape, text):
+            try:
+                return kind.fromisoformat(text)
+            except ValueError:
+                return None
+    return None
+
+
+def span(moment: date | time | Decimal, dtype: pl.DataType, now: datetime) -> Interval:
+    """The seconds that a rule's moment covers in a column: an instant, or a date's whole day in the column's zone."""
+    name = getattr(dtype, "time_zone", None)
+    zone: tzinfo = ZoneInfo(name) if name else UTC
+    if isinstance(moment, Decimal):
+        point = _seconds(now) + moment
+    elif isinstance(moment, time):
+        point = _seconds(datetime.combine(EPOCH, moment, UTC))
+    elif isinstance(moment, datetime):
+        point = _seconds(moment if moment.tzinfo else moment.replace(tzinfo=zone))
+    else:
+        last = _seconds(datetime.combine(moment, time.max.replace(fold=1), zone)) + Decimal("0.000000999")
+        return Interval(_seconds(datetime.combine(moment, time.min, zone)), last)
+    return Interval(point, point)
+
+
+def _seconds(instant: datetime) -> Decimal:
+    return Decimal((instant - EPOCH) // timedelta(microseconds=1)).scaleb(-6)

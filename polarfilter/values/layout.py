@@ -1,0 +1,70 @@
+"""What is known of a table before any row is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from polarfilter.values.exprs import PRIVATE
+from polarfilter.values.paths import Path
+
+RECORD = f"{PRIVATE}record"
+
+
+class Spelling(NamedTuple):
+    """How a column of text writes numbers and dates. None is unknown: then only unambiguous values are read."""
+
+    decimal_comma: bool | None = None
+    day_first: bool | None = None
+    date_format: str | None = None
+
+
+class Column(NamedTuple):
+    name: str
+    dtype: pl.DataType
+    spelling: Spelling = Spelling()
+    untyped: bool = False  # a CSV cell or a partition key
+    fitted: pl.DataType | None = None  # the type that fits all its cells, where SQL needs one
+    partition: bool = False
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns that rules see. For JSON `records` there is one for each field that was asked for."""
+
+    columns: tuple[Column, ...] = ()
+    records: bool = False
+
+    @classmethod
+    def of(cls, schema: Mapping[str, pl.DataType], records: bool = False) -> "Layout":
+        return cls(tuple(Column(name, dtype) for name, dtype in schema.items()), records)
+
+    @cached_property
+    def by_name(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({column.name: column.dtype for column in self.columns})
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The part of each row that the rules read."""
+
+    paths: frozenset[Path] = frozenset()
+    typed: frozenset[str] = frozenset()  # columns that SQL reads
+    record: bool = False
+
+    def __or__(self, other: "Wanted") -> "Wanted":
+        return Wanted(self.paths | other.paths, self.typed | other.typed, self.record or other.record)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The columns or top-level keys in which the fields may lie."""
+        return frozenset(name for path in self.paths for name in (path.name, path.steps[0]))
+
+    def among(self, columns: list[str]) -> list[str]:
+        return [name for name in columns if self.record or name in self.names]

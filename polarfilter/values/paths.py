@@ -1,0 +1,63 @@
+"""Field names, and the steps they take into nested values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from polarfilter.values.exprs import PRIVATE
+
+Syntax = Literal["native", "key", "dotted", "javascript"]
+ABSENT: Any = object()
+
+_STEP = re.compile(r"""\[(["'])((?:\\.|(?!\1)[^\\])*)\1\]|\[([^\[\]]*)\]|([^.\[\]]+)|(?:^|(?<=\.))(?=\.|$)""")
+
+
+def as_index(step: str) -> int | None:
+    return int(step) if re.fullmatch(r"0|[1-9][0-9]{0,8}", step) else None
+
+
+@dataclass(frozen=True)
+class Path:
+    """A field's name. A column or key spelled exactly like it always wins over its steps.
+
+    >>> Path('a.b[0]["x.y"]').steps, Path("$.a.b[0]", "dotted").steps, Path("a.b", "key").steps
+    (('a', 'b', '0', 'x.y'), ('a', 'b[0]'), ('a.b',))
+    """
+
+    name: str
+    syntax: Syntax = "native"
+
+    @cached_property
+    def steps(self) -> tuple[str, ...]:
+        if self.syntax == "key":
+            return (self.name,)
+        if self.syntax == "dotted":
+            return tuple(self.name.removeprefix("$.").split("."))
+        found = _STEP.findall(self.name)
+        return tuple(re.sub(r"\\(.)", r"\1", text) + index + key for _, text, index, key in found) or (self.name,)
+
+    @property
+    def column(self) -> str:
+        """The name of the column that holds this field of JSON records."""
+        return self.name if self.steps == (self.name,) != ("",) else f"{PRIVATE}{self.syntax}:{self.name}"
+
+    def pick(self, record: Mapping[str, Any]) -> Any:
+        """This field of one record, or ABSENT."""
+        if self.name in record:
+            return record[self.name]
+        value: Any = record
+        for step in self.steps:
+            value = value.get(step, ABSENT) if isinstance(value, Mapping) else self._step(value, step)
+        return value
+
+    def _step(self, value: Any, step: str) -> Any:
+        if isinstance(value, str) and self.syntax == "javascript":
+            value = [unit for char in value for unit in (char if char <= "\uffff" else "\ufffd\ufffd")]
+        if not isinstance(value, list | tuple) or self.syntax == "dotted":
+            return ABSENT
+        if step == "length" and self.syntax == "javascript":
+            return len(value)
+        index = as_index(step)
+        return value[index] if index is not None and index < len(value) else ABSENT

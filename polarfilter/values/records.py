@@ -1,0 +1,136 @@
+"""Columns from Python values, which may differ in type from row to row."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from polarfilter.errors import DataError
+from polarfilter.values.callbacks import spread
+from polarfilter.values.exprs import PRIVATE, frame_of
+from polarfilter.values.layout import RECORD, Wanted
+from polarfilter.values.numbers import EXACT_FLOATS
+from polarfilter.values.paths import ABSENT
+
+# A column of several types is a struct with a field for each, of which a row fills one.
+MIXED = f"{PRIVATE}as_"
+MOST_KEYS = 64
+DEEPEST = 64
+
+_SCALARS = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta)
+
+
+def is_mixed(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Struct) and bool(dtype.fields) and dtype.fields[0].name.startswith(MIXED)
+
+
+def frame(records: Sequence[Mapping[str, Any]], wanted: Wanted) -> pl.DataFrame:
+    """One column for each wanted field that any record has."""
+    columns = {RECORD: series(records)} if wanted.record else {}
+    for path in sorted(wanted.paths, key=str):
+        if path.steps == (path.name,):
+            name = path.name
+            found = series([record.get(name) for record in records])
+            present = found.dtype != pl.Null or any(name in record for record in records)
+        else:
+            values = [path.pick(record) for record in records]
+            found = series([None if value is ABSENT else value for value in values])
+            present = any(value is not ABSENT for value in values)
+        if present:
+            columns[path.column] = found
+    return frame_of(columns, height=len(records))
+
+
+def series(values: Sequence[Any], depth: int = 0) -> pl.Series:
+    """A column in which every value keeps its own type."""
+    if depth > DEEPEST:
+        raise DataError(f"a value that the rules read is nested more than {DEEPEST} levels deep")
+    kinds = {kind: _kind(kind) for kind in set(map(type, values)) - {type(None)}}
+    distinct = set(kinds.values())
+    if not distinct:
+        return pl.Series(dtype=pl.Null).extend_constant(None, len(values))
+    if distinct == {int, float} and all(abs(x) <= EXACT_FLOATS for x in values if type(x) is not float and x):
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    if len(distinct) == 1 and distinct != {datetime} and (only := _column(values, *distinct, depth)) is not None:
+        return only
+    rows: dict[tuple[type, bool], list[int]] = defaultdict(list)
+    for row, value in enumerate(values):
+        if value is not None:
+            kind = kinds[type(value)]
+            wide = kind is int and not -(2**127) <= value < 2**127
+            rows[(float if wide else kind), kind is datetime and value.tzinfo is None].append(row)
+    parts = {}
+    for (kind, naive), taken in sorted(rows.items(), key=str):
+        chosen = [
+            float(Decimal(values[row])) if kind is float and isinstance(values[row], int) else values[row]
+            for row in taken
+        ]
+        part = _column(chosen, kind, depth)
+        assert part is not None
+        where = pl.repeat(False, len(values), eager=True).scatter(taken, True)
+        parts[f"{MIXED}{kind.__name__}{'_naive' * naive}"] = spread(part, where)
+    return pl.DataFrame(parts).to_struct() if len(parts) > 1 else parts.popitem()[1]
+
+
+def _kind(kind: type) -> type:
+    if issubclass(kind, Mapping):
+        return dict
+    if issubclass(kind, list | tuple):
+        return list
+    if kind.__module__ == "numpy":
+        names = {"bool": bool, "int": int, "uint": int, "float": float, "str_": str, "ndarray": list}
+        return names.get(kind.__name__.rstrip("0123456789"), object)
+    return next((scalar for scalar in _SCALARS if issubclass(kind, scalar)), object)
+
+
+def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
+    """Values of one kind, or None for integers too wide for any type."""
+    if kind is list:
+        return _lists(series(list(chain.from_iterable(x for x in values if x is not None)), depth + 1), values)
+    if kind is dict:
+        return _objects(values, depth)
+    if kind is int:
+        for dtype in (pl.Int64, pl.Int128):
+            try:
+                return pl.Series(values, dtype=dtype)
+            except (OverflowError, TypeError):
+                continue
+        return None
+    if kind is str or kind is object:
+        try:
+            return pl.Series(values, dtype=pl.String)
+        except (TypeError, UnicodeError, ValueError):  # Another object, or half of a surrogate pair.
+            texts = [
+                None if x is None else str(x).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+                for x in values
+            ]
+            return pl.Series(texts, dtype=pl.String)
+    return pl.Series(values, dtype={float: pl.Float64, bool: pl.Boolean}.get(kind), strict=False)
+
+
+def _lists(items: pl.Series, values: Sequence[Any]) -> pl.Series:
+    """Cut the items into lists as long as the values."""
+    lengths = pl.Series([None if value is None else len(value) for value in values], dtype=pl.Int64)
+    rows = pl.int_range(len(values), eager=True).repeat_by(lengths.fill_null(0)).explode().drop_nulls()
+    filled = pl.DataFrame({"row": rows, "item": items}).group_by("row", maintain_order=True).agg("item")["item"]
+    filled = pl.concat([items.clear().implode(), filled])
+    place = pl.when(lengths > 0).then((lengths > 0).cum_sum()).when(lengths == 0).then(0)
+    return filled.gather(pl.select(place).to_series())
+
+
+def _objects(values: Sequence[Any], depth: int) -> pl.Series:
+    present = [value for value in values if value is not None]
+    keys = dict.fromkeys(chain.from_iterable(present))
+    if 0 < len(keys) <= MOST_KEYS:
+        members = {str(key): series([value.get(key) for value in present], depth + 1) for key in keys}
+        return spread(pl.DataFrame(members).to_struct(), pl.Series([value is not None for value in values]))
+    # Objects keyed by data, such as ids, would make a struct as wide as the table is long.
+    entries = {
+        "key": pl.Series([str(key) for value in present for key in value], dtype=pl.String),
+        "value": series([item for value in present for item in value.values()], depth + 1),
+    }
+    return _lists(pl.DataFrame(entries).to_struct(), values).list.to_map()

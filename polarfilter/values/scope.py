@@ -1,0 +1,134 @@
+"""Where expressions are built: it finds fields, and keeps what has been computed already."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import polars as pl
+
+from polarfilter.errors import quoted, suggest
+from polarfilter.values.exprs import PRIVATE, column
+from polarfilter.values.layout import RECORD, Column, Layout
+from polarfilter.values.paths import Path
+from polarfilter.values.value import NULL, Value
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
+
+
+class NoColumn(LookupError):
+    """The table lacks the column in which a field would lie."""
+
+
+class NoStep(LookupError):
+    """The column is there, but the rest of the path is not."""
+
+
+@dataclass
+class Scope:
+    """The fields of one layout.
+
+    A `staged` scope turns intermediate results into columns, so that each is computed once and later tests can
+    skip rows. Otherwise everything stays inside one expression.
+    """
+
+    layout: Layout
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+    staged: bool = False
+    owners: Mapping[int, str] = field(default_factory=dict)  # the rule of each condition, by id
+    item: Value | None = None  # inside a list, the one field `value`
+    gate: pl.Expr | None = field(default=None, init=False)
+    steps: list[list[pl.Expr]] = field(default_factory=list, init=False)
+    _depths: dict[str, int] = field(default_factory=dict, init=False)
+    _shared: ChainMap[tuple[str, str], pl.Expr] = field(default_factory=ChainMap, init=False)
+
+    def find(self, path: Path) -> Value:
+        if self.layout.records and (found := self.layout.by_name.get(path.column)):
+            return self._value(found)
+        if self.layout.records:
+            return NULL
+        roots = {"value": None} if self.item else self.layout.by_name
+        first, *steps = (path.name,) if path.name in roots else path.steps
+        if first not in roots:
+            raise NoColumn(f"no column {quoted(path.name)}{suggest(first, roots)}")
+        value = self.item or self._value(self.layout.by_name[first])
+        for step in steps:
+            if value.kind == "null":
+                break
+            if (inner := value.step(step, path.syntax)) is None:
+                hint = suggest(step, value.members()) or f", which is {value.dtype}"
+                raise NoStep(f"no {quoted(step)} in {quoted(path.name)}{hint}")
+            value = inner
+        return value
+
+    def value(self, path: Path) -> Value:
+        """A field, which is null where the table lacks it."""
+        try:
+            return self.find(path)
+        except (NoColumn, NoStep):
+            return NULL
+
+    def record(self) -> Value:
+        """The whole row, without partition keys."""
+        if self.layout.records:
+            return self.value(Path(RECORD, "key"))
+        fields = {name: dtype for name, dtype, *_, partition in self.layout.columns if not partition}
+        return Value(pl.struct(map(column, fields)), pl.Struct(fields), RECORD, context=self) if fields else NULL
+
+    def _value(self, found: Column) -> Value:
+        value = replace(NULL, spelling=found.spelling, context=self).derive(found.name, column(found.name), found.dtype)
+        return replace(value, untyped=found.untyped)
+
+    def inside(self, item: Value) -> "Scope":
+        return Scope(Layout(), self.now, owners=self.owners, item=item)
+
+    def bind(self, expr: pl.Expr) -> pl.Expr:
+        """The result of an expression, as a column where the scope is staged."""
+        if not self.staged:
+            return expr
+        name = f"{PRIVATE}{len(self._depths)}"
+        depth = self._depths[name] = (
+            max((self._depths.get(root, -1) for root in expr.meta.root_names()), default=-1) + 1
+        )
+        if depth == len(self.steps):
+            self.steps.append([])
+        self.steps[depth].append(expr.alias(name))
+        return pl.col(name)
+
+    def share(self, key: tuple[str, str], build: Callable[[], pl.Expr]) -> pl.Expr:
+        if key not in self._shared:
+            self._shared[key] = self.bind(self.undecided(build()))
+        return self._shared[key]
+
+    def undecided(self, values: pl.Expr) -> pl.Expr:
+        """The values, with null in the rows whose outcome is known."""
+        return values if self.gate is None else pl.when(self.gate).then(values)
+
+    def narrow(self, undecided: pl.Expr) -> pl.Expr:
+        """From here to the end of the enclosing `branch`, only these rows matter."""
+        undecided = self.bind(undecided)
+        if self.staged:
+            self.gate = undecided
+        return undecided
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Readings made in a branch lack rows that others may need, so they end with it."""
+        gate, shared = self.gate, self._shared
+        self._shared = shared.new_child()
+        try:
+            yield
+        finally:
+            self.gate, self._shared = gate, shared
+
+    def prepare(self, frame: Frame) -> Frame:
+        """Add the columns that the expressions built here refer to."""
+        for step in self.steps:
+            frame = frame.with_columns(step)
+        return frame
+
+    @property
+    def bound(self) -> list[str]:
+        return list(self._depths)
