@@ -8,6 +8,7 @@ from pathlib import Path
 import names
 import numpy as np
 import polars as pl
+from polars.io.plugins import register_io_source
 
 SECTIONS = ["shop", "blog", "api", "help", "admin", "news", "cart", "user", "static", "search"]
 DOMAINS = ["example.com", "example.org", "example.net", "mail.example", "post.test", "spam.invalid"]
@@ -75,7 +76,7 @@ class Generator:
 
     def table(self, rows, first_id=0):
         surname = self.names("last", rows)
-        frame = pl.DataFrame(
+        return pl.DataFrame(
             {
                 "id": pl.int_range(first_id, first_id + rows, eager=True),
                 "name": self.full_names(rows),
@@ -103,12 +104,11 @@ class Generator:
                 "country": self.pick(["US", "DE", "FR", "JP", "BR", None], rows, [0.5, 0.2, 0.1, 0.1, 0.09, 0.01]),
             }
         )
-        return frame
 
     def write(self, path, rows, chunk=1_000_000):
         """Write a table of any size in bounded memory, in the format of the path's extension."""
         starts = range(0, rows, chunk)
         frames = (self.table(min(chunk, rows - start), start) for start in starts)
         schema = Generator().table(1).schema
-        source = pl.io.plugins.register_io_source(lambda *_: frames, schema=schema)
+        source = register_io_source(lambda *_: frames, schema=schema)
         {".parquet": source.sink_parquet, ".csv": source.sink_csv, ".jsonl": source.sink_ndjson}[path.suffix](path)

@@ -98,7 +98,7 @@ class Field:
     ) -> Condition:
         """Lies between two numbers, dates or times, both included. None is open, and a date covers its whole day.
 
-        >>> pf.Filter(pf.keep(pf.field("value").between(None, "2024-03-01"))).apply(["2024-03-01 23:59", "2024-03-02"])
+        >>> pf.Filter(pf.keep(pf.field("value").between(None, "2024-03-01"))).apply(["2024-03-01 23:59", "2025-01-01"])
         ['2024-03-01 23:59']
         """
         return self._test("between", [low, high], dates=dates)
@@ -146,7 +146,7 @@ class Field:
     def fuzzy(
         self, texts: Many, threshold: float, *, algorithm: Algorithm = "levenshtein", normalize: bool = True
     ) -> Condition:
-        """Scores at least `threshold` against a text. With `normalize`, case, accents and extra spaces do not count.
+        """Scores at least `threshold` against a text; with `normalize`, whatever its case, accents and spacing.
 
         >>> pf.Filter(pf.keep(pf.field("value").fuzzy("jose garcia", threshold=0.9))).apply(["JOSÉ GARZÍA", "Jo"])
         ['JOSÉ GARZÍA']
@@ -180,7 +180,8 @@ class Field:
     def any_item(self, condition: Condition) -> Condition:
         """Is a list of which some item, as the field `value`, passes a condition.
 
-        >>> pf.Filter(pf.keep(pf.field("value").any_item(pf.field("value.n").equals(2)))).apply([[{"n": 1}], [{"n": 2}]])
+        >>> has_two = pf.field("value").any_item(pf.field("value.n").equals(2))
+        >>> pf.Filter(pf.keep(has_two)).apply([[{"n": 1}], [{"n": 2}]])
         [[{'n': 2}]]
         """
         return self._test("any_item", condition)
@@ -249,9 +250,7 @@ def _rule(
 ) -> Rule:
     for given in (condition, *([] if unless is None else [unless])):
         if not isinstance(given, Condition):
-            raise RuleError(
-                f'{action} takes a condition such as pf.field("a").equals(1) or pf.where(expression), not {quoted(given)}'
-            )
+            raise RuleError(f"{action} takes a condition from pf.field, pf.where or pf.sql, not {quoted(given)}")
     if mode not in get_args(Mode):
         raise RuleError(f"unknown mode {quoted(mode)}{suggest(mode, get_args(Mode))}")
     return Rule(action, condition, name if name is None else str(name), unless, mode)

@@ -179,7 +179,7 @@ def run(
         str | None, Option(metavar="SHARE", help="Above this share, such as 5%, write no output and exit 3.")
     ] = None,
     reasons: Annotated[
-        str, Option(metavar="first|all", help="Name the first rule that a row fails, or all of them.")
+        Any, Option(metavar="first|all", parser=str, help="Name the first rule that a row fails, or all.")
     ] = "first",
     reason_column: Annotated[str, Option(metavar="NAME", help="The column that holds the reason.")] = "_rejected_by",
     provenance: Annotated[
@@ -201,7 +201,7 @@ def run(
     Exit status: 0 done, 1 bad data or I/O, 2 bad rules or usage, 3 over --max-rejected.
     """
     outcome = _load(rules, options).run(
-        inputs, output, rejected, report=report, max_rejected=max_rejected, reasons=reasons, reason_column=reason_column,  # type: ignore[arg-type]
+        inputs, output, rejected, report=report, max_rejected=max_rejected, reasons=reasons, reason_column=reason_column,
         provenance=provenance, resume=resume, output_format=output_format, compression=compression, scheduler=scheduler,
         progress=progress, **options,
     )  # fmt: skip

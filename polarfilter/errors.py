@@ -79,6 +79,12 @@ def quoted(value: object) -> str:
     return f'"{text}"' if len(text) <= 80 else f'"{text[:77]}..."'
 
 
+def column_taken(name: str) -> RuleError:
+    """An output would gain a column that the input has."""
+    hint = "" if name.startswith("_source_") else "; name another with reason_column= (--reason-column)"
+    return RuleError(f"the input already has a column {quoted(name)}{hint}")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

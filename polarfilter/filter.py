@@ -131,7 +131,7 @@ class Filter:
     @overload
     def split(self, data: Data, **options: Unpack[Options]) -> tuple[Data, Data]: ...
     def split(self, data: Any, **options: Unpack[Options]) -> tuple[Any, Any]:
-        """The kept and the rejected rows. Those gain `_rejected_by`: the first rule failed, or with `reasons="all"` each.
+        """The kept and the rejected rows. Those gain `_rejected_by`: the first rule failed, or all with `reasons`.
 
         >>> pf.Filter(pf.keep(pf.field("n").range(">2"), name="large")).split([{"n": 1}, {"n": 5}])
         ([{'n': 5}], [{'n': 1, '_rejected_by': 'large'}])
@@ -163,9 +163,10 @@ class Filter:
         return Report(judge, table.tally(judge), detailed=True)
 
     def why(self, data: Any, **options: Unpack[Options]) -> pl.DataFrame:
-        """For each rejected row and each rule that it fails: row, rule, field, value, matched, score. Rows count from 0.
+        """For each rejected row (from 0) and each rule that it fails: row, rule, field, value, matched, score.
 
-        >>> pf.Filter(pf.drop(pf.field("value").fuzzy("Smith", threshold=0.8), name="watch")).why(["Lee", "Smyth"]).rows()
+        >>> rules = pf.Filter(pf.drop(pf.field("value").fuzzy("Smith", threshold=0.8), name="watch"))
+        >>> rules.why(["Lee", "Smyth"]).rows()
         [(1, 'watch', 'value', 'Smyth', 'Smith', 0.8)]
         """
         judge, table = self._meet(data, options)

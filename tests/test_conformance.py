@@ -46,7 +46,7 @@ def test_records(case, tmp_path):
 
 @pytest.mark.parametrize("case", [case for case in VALID if case.values[0]["group"] != "mixed"])
 def test_tables(case, tmp_path):
-    frame = pl.DataFrame(case["records"], infer_schema_length=None)
+    frame = pl.DataFrame(case["records"] or {"_key": []}, infer_schema_length=None)
     frame.write_parquet(tmp_path / "in.parquet")
     rules = pf.load(case["config"])
     assert rules.apply(frame, missing="null")["_key"].to_list() == case["kept"]

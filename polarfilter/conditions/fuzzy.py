@@ -32,7 +32,10 @@ _MOST_NATIVE_ENTRIES = 8
 
 
 class Fuzzy(ScoredTest):
-    """The text scores at least `threshold` against an entry. With `normalize`, case, accents and extra spaces do not count."""
+    """The text scores at least `threshold` against an entry.
+
+    With `normalize`, case, accents and extra spaces do not count.
+    """
 
     key = "fuzzy"
     threshold: Annotated[float, Field(ge=0, le=1)]

@@ -70,8 +70,10 @@ class Segments:
             ranges = ranges.sort("first").with_columns(_LAST.cum_max())
             apart = ((_LAST.shift() < _FIRST) & (_LAST.shift() < _FIRST - 1)).fill_null(True)
             ranges = ranges.select(_FIRST.filter(apart), _LAST.filter(apart.shift(-1).fill_null(True)))
-        after = ranges["last"] + 1
-        edges = pl.concat([ranges["first"], after.filter(after != 0)])  # One past the last address wraps round.
+        after = ranges.select(_LAST + 1).to_series()
+        edges = pl.concat(
+            [ranges["first"], after.filter(after > ranges["last"])]
+        )  # One past the last address wraps round.
         return edges.unique().sort() if self.named else edges.sort()
 
     @cached_property
@@ -183,7 +185,7 @@ class InNetwork(ListTest):
         return found
 
     def _place_numbers(self, numbers: pl.Series, named: bool) -> pl.Series:
-        small = numbers < 2**32
+        small = numbers.cast(pl.UInt32, strict=False).is_not_null()
         four, six = self._table(32, named), self._table(128, named)
         return four.label(four.segment(numbers)).zip_with(small, six.label(six.segment(numbers)))
 

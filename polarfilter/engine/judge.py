@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 import polars as pl
 
 from polarfilter.engine.plan import Plan, Program
-from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.errors import Fault, RuleError, column_taken, quoted, suggest
 from polarfilter.rules import RuleSet
 from polarfilter.values.layout import Layout
 from polarfilter.values.scope import Scope
@@ -86,9 +86,7 @@ class Judge:
 
     def check_reason_column(self, columns: Iterable[object]) -> None:
         if self.reason_column in columns:
-            raise RuleError(
-                f"the input already has a column {quoted(self.reason_column)}; name another with reason_column= (--reason-column)"
-            )
+            raise column_taken(self.reason_column)
 
     def plan(self, layout: Layout) -> Plan:
         """Whatever does not fit the layout is false in this plan, so `check` comes first."""

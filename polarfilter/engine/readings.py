@@ -126,7 +126,8 @@ def idle(rule: Rule, tally: Tally, missing_is_null: bool, least: int = IDLE_FROM
     for key, test in readings(rule).items():
         if tally.unreadable[key] >= least and not tally.read[key]:
             article = "an" if test.reading == "address" else "a"
-            yield f"none of the {tally.unreadable[key]:,} values of {quoted(', '.join(test.field))} reads as {article} {test.reading}; the first is {quoted(tally.examples[key])}"
+            values = f"{tally.unreadable[key]:,} values of {quoted(', '.join(test.field))}"
+            yield f"none of the {values} reads as {article} {test.reading}; the first is {quoted(tally.examples[key])}"
 
 
 def idle_faults(rules: RuleSet, tally: Tally, missing_is_null: bool, least: int = IDLE_FROM) -> list[Fault]:

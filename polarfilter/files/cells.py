@@ -6,7 +6,7 @@ import polars as pl
 
 from polarfilter.values import dates, numbers
 from polarfilter.values.callbacks import evaluate
-from polarfilter.values.layout import Spelling
+from polarfilter.values.layout import PLAIN, Spelling
 from polarfilter.values.value import Value
 
 _MOMENT = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?"
@@ -24,7 +24,7 @@ _TOO_PRECISE = r"[1-9](?:\.?[0-9]){16,}\.?[1-9]"
 Fits = tuple[pl.DataType, ...] | None  # None until a cell has been seen
 
 
-def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = Spelling()) -> pl.Expr:
+def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = PLAIN) -> pl.Expr:
     if dtype.is_numeric():
         return numbers.read_cell(cells, dtype, spelling.decimal_comma)
     if dtype.is_temporal():
@@ -32,7 +32,7 @@ def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = Spelling()) -
     return Value(cells, pl.String()).boolean().expr if dtype == pl.Boolean else cells
 
 
-def fitting(cells: pl.Series, spelling: Spelling = Spelling()) -> Fits:
+def fitting(cells: pl.Series, spelling: Spelling = PLAIN) -> Fits:
     """The types that hold every one of these cells."""
     cells = cells.drop_nulls()
     if cells.is_empty():

@@ -50,7 +50,7 @@ def spooled(file: InputFile) -> Iterator[InputFile]:
             if file.path == storage.STANDARD:
                 shutil.copyfileobj(sys.stdin.buffer, copy)
             else:
-                with open(file.path, "rb") as pipe:
+                with storage.open_stream(file.path) as pipe:
                     shutil.copyfileobj(pipe, copy)
             copy.flush()
         yield replace(file, path=copy.name, stamp=storage.stamp(copy.name))

@@ -6,6 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -93,7 +94,8 @@ def find(roots: Sequence[Root], options: ReadOptions) -> list[InputFile]:
     """Every file once, in the order given and then by name."""
     if not roots:
         raise DataError("no input was given")
-    top = os.path.commonprefix([storage.absolute(root.folder).split("/") for root in roots])
+    levels = zip(*(storage.absolute(root.folder).split("/") for root in roots), strict=False)
+    top = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
     kept_above = [part for part in top if _PARTITION.fullmatch(part)]
     files: dict[str, InputFile] = {}
     for root in roots:

@@ -114,6 +114,11 @@ def open_random(path: str) -> Any:
     return system.open_input_file(inner)
 
 
+def open_stream(path: str) -> Any:
+    """For reading from start to end, which a pipe allows too."""
+    return open_random(path) if is_remote(path) else open(path, "rb")
+
+
 def read_bytes(path: str) -> bytes:
     with blaming(path), open_random(path) as file:
         return bytes(file.read())

@@ -43,7 +43,7 @@ def blocks(path: str, encoding: str | None, name: str) -> Iterator[bytes]:
         if path == storage.STANDARD:
             stream: Any = sys.stdin.buffer
         else:
-            stream = stack.enter_context(storage.open_random(path) if storage.is_remote(path) else open(path, "rb"))
+            stream = stack.enter_context(storage.open_stream(path))
         if codec := split_name(name)[2]:
             stream = stack.enter_context(pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec))
         raw = iter(lambda: stream.read(BLOCK_BYTES), b"")

@@ -7,14 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from polarfilter.errors import DataError, quoted
+from polarfilter.errors import DataError, column_taken, quoted
 from polarfilter.files import text
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.delimited import DelimitedSource
 from polarfilter.files.json_records import JsonSource
 from polarfilter.files.options import Format
 from polarfilter.files.source import Source
-from polarfilter.files.writer import Writer, taken
+from polarfilter.files.writer import Writer
 from polarfilter.values import texts
 from polarfilter.values.exprs import column
 
@@ -205,7 +205,7 @@ class JsonLinesWriter(TextWriter):
             if lines.str.contains(json.dumps(name, ensure_ascii=False), literal=True).any():
                 present = pl.Series([name in record for record in source.decode(rows)])
                 if name in self.added and present.any():
-                    raise taken(name)
+                    raise column_taken(name)
                 member = pl.when(~present).then(member)
             members.append(member)
         more = pl.concat_str(members, separator=",", ignore_nulls=True)

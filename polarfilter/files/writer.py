@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from polarfilter.errors import RuleError, quoted
+from polarfilter.errors import column_taken
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.source import Source
 
@@ -22,7 +22,7 @@ class Writer(ABC):
         self.keys = [key.name for key in dataset.partitions if keys and key.name not in own]
         for name in added:
             if name in own or name in self.keys:
-                raise taken(name)
+                raise column_taken(name)
 
     @abstractmethod
     def own_columns(self) -> list[str]: ...
@@ -52,8 +52,3 @@ class Writer(ABC):
     def extra_schema(self) -> pl.Schema:
         keys = {key.name: key.fitted or pl.String() for key in self.dataset.partitions if key.name in self.keys}
         return pl.Schema({**keys, **self.added})
-
-
-def taken(name: str) -> RuleError:
-    hint = "; name another with reason_column= (--reason-column)" if name == "_rejected_by" else ""
-    return RuleError(f"the input already has a column {quoted(name)}{hint}")

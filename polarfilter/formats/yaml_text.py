@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml.tag import Tag
 
 from polarfilter.conditions.entries import Bare
 from polarfilter.errors import Fault, Location, RuleError, quoted
@@ -167,7 +168,7 @@ def _events(data: Any, depth: int) -> Iterator[Any]:
     elif type(data) is str:
         simple = type(_plain(data)) is str and re.fullmatch(r"\w(?:[\w ./@-]*\w)?", data)
         yield events.ScalarEvent(
-            None, None, (True, True, True), data, style=None if simple else "'" if data.isprintable() else '"'
+            None, None, (True, True, True), data, style=None if simple else "'" if data and data.isprintable() else '"'
         )
     else:
         text = (
@@ -175,4 +176,4 @@ def _events(data: Any, depth: int) -> Iterator[Any]:
             if isinstance(data, str)
             else {"None": "null", "inf": ".inf", "-inf": "-.inf"}.get(repr(data), repr(data).lower())
         )
-        yield events.ScalarEvent(None, None, (True, True, True), str(text))
+        yield events.ScalarEvent(None, Tag(suffix=_TAGS[2]), (True, True, True), str(text))

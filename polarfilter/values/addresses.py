@@ -99,7 +99,7 @@ def ipv6_numbers(texts: pl.Series) -> pl.Series:
     if not valid.any():
         return pl.Series(dtype=pl.UInt128).extend_constant(None, len(texts))
     texts = texts.filter(valid)
-    last: pl.Series | int = 0
+    last = pl.zeros(len(texts), pl.UInt128, eager=True)
     if texts.str.contains(".", literal=True).any():
         last = ipv4_numbers(texts.str.replace("^.*:", "")).fill_null(0).cast(pl.UInt128)
         texts = texts.str.replace(r"[0-9]+\..*", "0:0")

@@ -21,10 +21,13 @@ class Spelling(NamedTuple):
     date_format: str | None = None
 
 
+PLAIN = Spelling()
+
+
 class Column(NamedTuple):
     name: str
     dtype: pl.DataType
-    spelling: Spelling = Spelling()
+    spelling: Spelling = PLAIN
     untyped: bool = False  # a CSV cell or a partition key
     fitted: pl.DataType | None = None  # the type that fits all its cells, where SQL needs one
     partition: bool = False

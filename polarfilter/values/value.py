@@ -10,7 +10,7 @@ import polars as pl
 
 from polarfilter.values import callbacks, dates, numbers, texts
 from polarfilter.values.exprs import balanced, every, member, or_null
-from polarfilter.values.layout import Spelling
+from polarfilter.values.layout import PLAIN, Spelling
 from polarfilter.values.paths import Syntax, as_index
 from polarfilter.values.records import is_mixed
 
@@ -30,7 +30,7 @@ class Value:
     expr: pl.Expr
     dtype: pl.DataType
     label: str = ""
-    spelling: Spelling = field(default=Spelling())
+    spelling: Spelling = PLAIN
     untyped: bool = False
     context: Context | None = None  # None inside a list, where nothing can be shared or skipped
 

@@ -1,0 +1,371 @@
+"""Files as they really come: each format read, and written back unchanged."""
+
+import csv
+import gzip
+import io
+import json
+import random
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+import polarfilter as pf
+from polarfilter.files import text
+
+pytestmark = pytest.mark.usefixtures("here")
+
+EVERYTHING = pf.Filter()
+LARGE = pf.Filter(pf.keep(pf.field("amount").range(">10"), name="large"))
+FRAME = pl.DataFrame(
+    {"id": [1, 2, 3], "name": ['a, "b"\nc', "", None], "amount": [12.5, 3.0, 40.0], "ok": [True, False, None]}
+)
+WRITERS = {
+    "parquet": "write_parquet",
+    "arrow": "write_ipc",
+    "csv": "write_csv",
+    "jsonl": "write_ndjson",
+    "json": "write_json",
+}
+READERS = {
+    "parquet": pl.read_parquet,
+    "arrow": pl.read_ipc,
+    "csv": pl.read_csv,
+    "jsonl": pl.read_ndjson,
+    "json": pl.read_json,
+}
+READERS |= {"tsv": lambda path: pl.read_csv(path, separator="\t"), "csv.gz": pl.read_csv, "jsonl.zst": pl.read_ndjson}
+SHARED = sorted((Path(__file__).parents[2] / "shared/data/parquet-testing").glob("*.parquet"))
+
+
+def filtered(content, rules=LARGE, name="in.csv", **options):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    suffix = Path(name).suffix
+    rules.run(name, f"kept{suffix}", f"rejected{suffix}", **options)
+    return Path(f"kept{suffix}").read_bytes()
+
+
+@pytest.mark.parametrize("target", READERS)
+@pytest.mark.parametrize("source", READERS)
+def test_any_pairing_of_formats(source, target):
+    FRAME.write_parquet("start.parquet")
+    if source in WRITERS:
+        getattr(FRAME, WRITERS[source])(f"in.{source}")
+    else:
+        EVERYTHING.run("start.parquet", f"in.{source}")
+    LARGE.run(f"in.{source}", f"kept.{target}", f"rejected.{target}")
+    assert READERS[target](f"kept.{target}").to_dicts() == FRAME[[0, 2]].to_dicts()
+    assert READERS[target](f"rejected.{target}").to_dicts() == [FRAME.row(1, named=True) | {"_rejected_by": "large"}]
+
+
+@pytest.mark.parametrize("target", ["parquet", "arrow", "csv"])
+@pytest.mark.parametrize("source", ["parquet", "arrow", "csv"])
+@pytest.mark.parametrize("rows", [FRAME.clear(), FRAME[1]], ids=["none in", "none kept"])
+def test_an_empty_output_has_its_columns(rows, source, target):
+    getattr(rows, WRITERS[source])(f"in.{source}")
+    LARGE.run(f"in.{source}", f"kept.{target}")
+    kept = READERS[target](f"kept.{target}")
+    assert (kept.columns, kept.height) == (FRAME.columns, 0)
+
+
+def test_cells_are_never_rewritten():
+    content = 'zip,price,big,a,b\r\n00501,1.50,1e3,"",\r\n"10001",2,3,5" pipe,"x\r\ny"\r\n00599,,,,'
+    assert filtered(content, EVERYTHING) == content.encode()
+    assert (
+        filtered(content, pf.Filter(pf.drop(pf.field("zip").starts_with("005"), name="z")))
+        == b'zip,price,big,a,b\r\n"10001",2,3,5" pipe,"x\r\ny"\r\n'
+    )
+    assert (
+        Path("rejected.csv").read_bytes()
+        == b'zip,price,big,a,b,_rejected_by\r\n00501,1.50,1e3,"",,z\r\n00599,,,,,z\r\n'
+    )
+    EVERYTHING.run("in.csv", "out.parquet")
+    assert pl.read_parquet("out.parquet").rows()[:2] == [
+        ("00501", 1.5, 1000.0, "", None),
+        ("10001", 2.0, 3.0, '5" pipe', "x\r\ny"),
+    ]
+
+
+def test_types_fit_the_whole_file(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 4096)
+    last = "1.5,x,12345678901234567890,0.12345678901234567891,+1555,2024-02-30,2024-03-01,2024-03-01T10:00:00Z\n"
+    Path("in.csv").write_text("a,b,c,d,e,f,g,h\n" + "1,1,1,1,1,2024-01-01,,\n" * 5000 + last)
+    EVERYTHING.run("in.csv", "out.parquet")
+    assert pl.read_parquet("out.parquet").row(-1) == (
+        1.5,
+        *last.split(",")[1:6],
+        date(2024, 3, 1),
+        datetime(2024, 3, 1, 10, tzinfo=UTC),
+    )
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        (pf.field("a").equals(5), "5.0 5 05"),
+        (pf.field("a").equals("5"), "5"),
+        (pf.field("a").equals(True), "TRUE"),
+        (pf.field("a").is_null(), ""),
+        (pf.sql("b < c"), "5.0 5"),
+        (pf.sql("a > 4.5"), "5.0 5 05"),
+    ],
+)
+def test_a_cell_has_no_type(condition, kept):
+    lines = (
+        filtered("a,b,c\n5.0,9,10\n5,9,10\n05,10,9\nTRUE,10,9\n,10,9\n", pf.Filter(pf.keep(condition)))
+        .decode()
+        .splitlines()
+    )
+    assert [line.split(",")[0] for line in lines[1:]] == kept.split(" ")
+
+
+@pytest.mark.parametrize(
+    ("content", "kept", "options"),
+    [
+        ("\ufeffid,amount\r\n1,12.5\r\n2,3\r\n", "\ufeffid,amount\r\n1,12.5\r\n", {}),
+        ("id,amount\r1,12.5\r2,3\r", "id,amount\r1,12.5\r", {}),
+        ("id;amount\n1;12,5\n2;3,25\n3;1.234\n4;9,999\n", "id;amount\n1;12,5\n3;1.234\n", {}),
+        ('id,amount\n1,"1,234.50"\n2,"1,234"\n3,1.234\n', 'id,amount\n1,"1,234.50"\n2,"1,234"\n', {}),
+        ("id;amount\n1;1,234\n2;11\n", "id;amount\n2;11\n", {"decimal_comma": True}),
+        ("id;amount\n1;1,234\n2;1\n", "id;amount\n1;1,234\n", {"decimal_comma": False}),
+        ("id\tamount\n1\t12.5\n2\t3\n", "id\tamount\n1\t12.5\n", {}),
+        ("\n\nid,amount\n\n1,12.5\n  \n2,3\n\n", "id,amount\n1,12.5\n", {}),
+        ("Orders, March\n,,\nid,x,amount\n1,a,12.5\n2,b,3\n", "id,x,amount\n1,a,12.5\n", {}),
+        ("sep=;\nid;amount\n1;12\n2;3\n", "id;amount\n1;12\n", {}),
+        ("a,b\nid,amount\n1,12\n2,3\n", "id,amount\n1,12\n", {"skip_rows": 1}),
+        ("id , amount \n1, 12.5 \n2, 3\n", "id , amount \n1, 12.5 \n", {}),
+        ("id,amount,,\n1,12,,\n2,3,,\n", "id,amount,,\n1,12,,\n", {}),
+        ("amount\n12\n\n3\n", "amount\n12\n", {}),
+        ("id:amount\n1:12\n2:3\n", "id:amount\n1:12\n", {"separator": ":"}),
+        ("né,amount\né,12\nx,3\n", "né,amount\né,12\n", {"encoding": "cp1252"}),
+        ("né\tamount\r\né\t12\r\nx\t3\r\n", "né\tamount\r\né\t12\r\n", {"encoding": "utf-16"}),
+    ],
+)
+def test_csv_as_people_save_it(content, kept, options):
+    encoding = options.get("encoding", "utf-8")
+    assert filtered(content.encode(encoding), name="IN.CSV", **options) == kept.encode(encoding)
+
+
+def test_the_summary_names_the_title_and_unreadable_values():
+    Path("in.csv").write_text("Orders\nid,amount\n1,n/a\n2,NA\n3,12\n")
+    report = LARGE.run("in.csv", null_values=["NA"])
+    assert report.rules[0].unreadable == 1
+    assert 'passed over 1 title line: "Orders"' in str(report)
+    assert 'such as "n/a"' in str(report)
+
+
+def test_a_data_row_is_never_taken_for_the_header():
+    assert (
+        filtered("id,kind\n1,amount\n2,x\n", pf.Filter(pf.drop(pf.field("amount").equals(1))), missing="null")
+        == b"id,kind\n1,amount\n2,x\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        (["03/04/2024", "25/03/2024"], {}),
+        (["04/03/2024", "03/25/2024"], {}),
+        (["3 April 2024", "25.03.2024"], {}),
+        (["03/04/24", "04/03/24"], {"date_format": "%d/%m/%y"}),
+    ],
+)
+def test_spellings_of_dates(cells, options):
+    april = pf.Filter(pf.keep(pf.field("day").between("2024-04-01", "2024-04-30")))
+    assert filtered("day\n" + "\n".join(cells), april, **options).decode().splitlines() == ["day", cells[0]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("in.csv", "id,amount\n1,12\n\n2\n", "in.csv:4: this line has 1 cells"),
+        ("in.csv", 'id,amount\n"a\nb",12\n2,3,4\n', "in.csv:4: this line has 3 cells"),
+        ("in.csv", 'id,amount\n1,"12\n2,3\n', "in.csv:2: a quote opens here"),
+        ("in.csv", 'id,amount\n"1,12\n"2",3\n', "in.csv:2: text follows a closing quote"),
+        ("in.csv", 'id,amount\n1,"1,234"\n', "--decimal-comma"),
+        ("in.csv", "id,amount,amount\n1,2,3\n", "two columns"),
+        ("in.csv", "id,amount\n1,12\né,3\n".encode("cp1252"), "in.csv:3: the text is not UTF-8.*--encoding"),
+        ("in.csv", "id,amount\n".encode("utf-16"), "--encoding"),
+        ("in.jsonl", '{"amount": 1}\n\n{"amount": \n', "in.jsonl:3: invalid JSON"),
+        ("in.jsonl", '{"amount": 1}\n' * 999 + "null\n", "in.jsonl:1000: a record must be a JSON object"),
+        ("in.jsonl", '{"amount": 1}\n' * 999 + "{}{}\n", "in.jsonl:1000: invalid JSON"),
+        ("in.json", '[{"amount": 1},\n{"amount": 2}', "in.json:2: invalid JSON"),
+        ("in.parquet", "not Parquet", "in.parquet: "),
+    ],
+)
+def test_bad_files_name_the_cause_and_the_place(name, content, message, here):
+    with pytest.raises(pf.DataError, match=message):
+        filtered(content, name=name)
+    assert [path.name for path in here.iterdir()] == [name]
+
+
+def test_an_ambiguous_date_names_the_option():
+    with pytest.raises(pf.DataError, match=r'row 1 .*"03/04/2024".*--date-format'):
+        filtered("day\n2024-01-01\n03/04/2024\n", pf.Filter(pf.keep(pf.field("day").between("2024-04-01", None))))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_records_are_cut_where_the_csv_module_cuts_them(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "BLOCK_BYTES", rng.randint(20, 200))
+    end = rng.choice(["\n", "\r\n"])
+
+    def cell():
+        content = "".join(rng.choices('ab,"\n é', k=rng.randrange(6)))
+        needs_quotes = content.startswith('"') or {",", "\n"} & set(content)
+        return '"' + content.replace('"', '""') + '"' if needs_quotes or rng.random() < 0.3 else content
+
+    records = [f"{cell()},{rng.randrange(20)},{cell()}{end}" for _ in range(60)]
+    kept = [record for record in records if int(next(csv.reader(io.StringIO(record, newline="")))[1]) > 10]
+    assert filtered(f"a,amount,b{end}" + "".join(records)).decode() == f"a,amount,b{end}" + "".join(kept)
+    cells = [[cell or "" for cell in row] for row in EVERYTHING.apply("in.csv").select("a", "b").collect().rows()]
+    assert cells == [row[::2] for row in csv.reader(io.StringIO("".join(records), newline=""))]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_json_arrays_are_cut_at_any_block_size(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "BLOCK_BYTES", rng.randint(8, 100))
+    records = [
+        {"amount": rng.randrange(20), "t": ["".join(rng.choices('],{"é\n ', k=4)), {}]}
+        for _ in range(rng.randrange(30))
+    ]
+    content = json.dumps(records, indent=rng.choice([None, 2]), ensure_ascii=False)
+    assert json.loads(filtered(content, name="in.json")) == [record for record in records if record["amount"] > 10]
+
+
+def test_csv_files_are_joined_by_name():
+    Path("a.csv").write_text("id,amount\n1,12.50")
+    Path("b.csv.gz").write_bytes(gzip.compress(b'amount;id;note\n013;2;""\n'))
+    LARGE.run(["a.csv", "b.csv.gz"], "kept.csv")
+    assert Path("kept.csv").read_text() == 'id,amount,note\n1,12.50,\n2,013,""\n'
+
+
+def test_a_late_key_is_seen_and_kept(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 10_000)
+    Path("in.jsonl").write_text('{"id": 1}\n' * 4999 + '{"id": 2.5, "amount": 11, "o": {"k": [1]}}\n')
+    LARGE.run("in.jsonl", "kept.parquet")
+    assert pl.read_parquet("kept.parquet").to_dicts() == [{"id": 2.5, "amount": 11, "o": {"k": [1]}}]
+
+
+def test_mixed_json_is_judged_value_by_value():
+    lines = [
+        '{"amount":11}\r\n',
+        '{ "amount" : 1.250e1, "t": "\\u00e9\\ud800" }\n',
+        '{"amount": "x"}\n',
+        '{"amount": [1, 20]}\n',
+        "{}",
+    ]
+    assert filtered("".join(lines), name="in.jsonl").decode() == lines[0] + lines[1] + lines[3]
+    assert Path("rejected.jsonl").read_text() == '{"amount": "x","_rejected_by":"large"}\n{"_rejected_by":"large"}\n'
+    Path("in.jsonl").write_text('{"a": 1}\n{"a": "1"}\n{"a": null}\n')
+    assert EVERYTHING.apply("in.jsonl").collect()["a"].to_list() == ["1", '"1"', None]
+
+
+def test_large_integers_beside_floats_stay_exact():
+    rules = pf.Filter(pf.keep(pf.field("a").equals(2**53 + 1)))
+    content = '{"a": 0.5}\n' * 500 + '{"a": 9007199254740992}\n{"a": 9007199254740993}\n'
+    assert filtered(content, rules, name="in.jsonl") == b'{"a": 9007199254740993}\n'
+
+
+def test_nan_and_nested_values_in_text_formats():
+    pl.DataFrame({"x": [float("nan"), -float("inf"), None], "l": [[1], None, []]}).write_parquet("in.parquet")
+    EVERYTHING.run("in.parquet", "out.jsonl")
+    EVERYTHING.run("in.parquet", "out.csv")
+    assert Path("out.jsonl").read_text() == '{"x":NaN,"l":[1]}\n{"x":-Infinity,"l":null}\n{"x":null,"l":[]}\n'
+    assert Path("out.csv").read_text() == "x,l\nNaN,[1]\n-inf,\n,[]\n"
+
+
+@pytest.mark.parametrize("order", [["a.parquet", "b.parquet"], ["b.parquet", "a.parquet"]])
+def test_parquet_files_are_joined_by_name(order):
+    pl.DataFrame({"amount": pl.Series([11], dtype=pl.Int32)}).write_parquet("a.parquet")
+    pl.DataFrame({"note": ["x", "y"], "amount": [12, 13]}).write_parquet("b.parquet")
+    rules = pf.Filter(*LARGE.rules, pf.drop(pf.field("note").equals("y")))
+    rules.run(order, "kept.parquet")
+    for kept in (pl.read_parquet("kept.parquet"), rules.apply(order).collect()):
+        assert kept.sort("amount").select("amount", "note").rows() == [(11, None), (12, "x")]
+    pl.DataFrame({"amount": ["x"]}).write_parquet("c.parquet")
+    with pytest.raises(pf.DataError, match=r'c\.parquet: the column "amount"'):
+        rules.run([*order, "c.parquet"], "kept.parquet")
+
+
+@pytest.mark.parametrize("target", ["parquet", "arrow"])
+@pytest.mark.parametrize("index", [None, pd.Index(["p", "q", "r"], name="key")])
+@pytest.mark.parametrize(
+    "other", [[1, 2, 3], pd.Categorical(list("bab"), list("cba"), ordered=True)], ids=["polars", "arrow"]
+)
+def test_metadata_is_kept_unless_filtering_makes_it_false(other, index, target):
+    frame = pd.DataFrame({"amount": [11, 1, 12], "other": other}, index=index)
+    table = pa.Table.from_pandas(frame)
+    schema = table.schema.set(0, pa.field("amount", pa.int64(), nullable=False, metadata={"unit": "EUR"}))
+    pq.write_table(
+        table.cast(schema.with_metadata(schema.metadata | {b"owner": b"sales"})), "in.parquet", row_group_size=2
+    )
+    LARGE.run("in.parquet", f"kept.{target}")
+    kept = pq.read_table("kept.parquet") if target == "parquet" else pa.ipc.open_file("kept.arrow").read_all()
+    assert kept.schema.equals(schema)
+    assert (kept.schema.metadata[b"owner"], kept.schema.field(0).metadata) == (b"sales", {b"unit": b"EUR"})
+    assert b'"range"' not in kept.schema.metadata[b"pandas"]
+    pd.testing.assert_frame_equal(
+        kept.to_pandas(), frame.iloc[[0, 2]] if index is not None else frame.iloc[[0, 2]].reset_index(drop=True)
+    )
+
+
+def test_far_dates_from_spark_do_not_overflow():
+    pq.write_table(
+        pa.table({"amount": [11, 1], "until": [datetime(9999, 12, 31)] * 2}),
+        "in.parquet",
+        use_deprecated_int96_timestamps=True,
+        store_schema=False,
+    )
+    LARGE.run("in.parquet", "kept.parquet")
+    assert pq.read_table("kept.parquet")["until"].to_pylist() == [datetime(9999, 12, 31)]
+
+
+@pytest.mark.parametrize(
+    "path",
+    SHARED or [pytest.param(None, marks=pytest.mark.skip("the shared data is absent"))],
+    ids=lambda path: path and path.name,
+)
+def test_parquet_from_many_writers(path):
+    expected = pq.read_table(path)
+    # Given twice under two names, a file is rewritten and not copied.
+    Path("again.parquet").write_bytes(path.read_bytes())
+    for inputs in ([path], [path, "again.parquet"])[: 1 if "int96" in path.name else 2]:
+        EVERYTHING.run(inputs, "kept.parquet")
+        kept = pq.read_table("kept.parquet")
+        assert kept.schema.equals(expected.schema)
+        for ours, theirs in zip(kept.slice(len(kept) - len(expected)).columns, expected.columns, strict=True):
+            assert ours.equals(theirs) or repr(ours.to_pylist()) == repr(theirs.to_pylist())
+        assert len(kept) == len(expected) * len(inputs)
+    assert len(EVERYTHING.apply(path).collect()) == len(expected)
+
+
+@pytest.mark.parametrize("codec", ["snappy", "gzip", "uncompressed"])
+def test_the_codec_can_be_chosen(codec):
+    FRAME.write_parquet("in.parquet")
+    EVERYTHING.run("in.parquet", "out.parquet", compression=codec)
+    assert pq.read_metadata("out.parquet").row_group(0).column(0).compression == codec.upper()
+
+
+def test_a_workbook_with_a_title():
+    with xlsxwriter.Workbook("in.xlsx") as book:
+        sheet = book.add_worksheet("Orders")
+        for at, cells in enumerate(
+            [[], ["Orders in March"], [], ["zip", " amount ", "id"], ["00501", 12.123456789012, 1], ["10001", 3, 2]]
+        ):
+            sheet.write_row(at, 0, cells)
+        book.add_worksheet("Empty")
+    report = LARGE.run("in.xlsx", "kept.parquet")
+    assert pl.read_parquet("kept.parquet").rows() == [("00501", 12.123456789012, 1)]
+    assert report.titles == {"in.xlsx": ["Orders in March"]}
+
+
+def test_a_rule_name_is_no_formula_in_a_spreadsheet():
+    filtered("amount\n1\n", pf.Filter(pf.keep(pf.field("amount").range(">10"), name="=1+1")))
+    assert Path("rejected.csv").read_text() == "amount,_rejected_by\n1,'=1+1\n"
