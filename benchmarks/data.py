@@ -27,7 +27,7 @@ def census(kind):
 
 @dataclass
 class Generator:
-    """Columns of random values. `varied` gives other data: accents, longer text and IPv6."""
+    """Columns of random values. `varied` gives other data: accents and longer names."""
 
     seed: int = 0
     varied: bool = False

@@ -144,7 +144,7 @@ def test_costly_tests_see_only_undecided_rows(monkeypatch):
             assert sum(seen) == 10_000
     seen.clear()
     pf.Filter(pf.drop(pf.field("few").fuzzy([str(n) for n in range(100)], 0.9))).apply(frame)
-    assert sum(seen) == 3
+    assert set(seen) == {3}
 
 
 def test_a_small_job_loads_no_heavy_library(here):

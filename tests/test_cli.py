@@ -46,7 +46,7 @@ def test_a_dry_run_only_reports(cli, here):
         (["run", RULES, ORDERS, "--where", "idd = 1"], 2, 'the closest is "id"'),
         (["run", RULES, ORDERS, "--resume"], 2, "folders"),
         (["run", RULES, ORDERS, "--encoding", "klingon"], 2, "unknown encoding"),
-        (["run", RULES, ORDERS, "-o", f"{ORDERS}/x.csv"], 1, "x.csv"),
+        (["run", RULES, ORDERS, "-o", f"{ORDERS}/x.csv"], 1, "Not a directory"),
         (["run", RULES, "-"], 1, "--input-format"),
         (["run", RULES, "s3://key:secret@bucket/a.csv"], 1, "cannot hold credentials"),
         (["run", RULES], 2, "INPUT"),

@@ -308,7 +308,7 @@ def test_metadata_is_kept_unless_filtering_makes_it_false(other, index, target):
     )
     LARGE.run("in.parquet", f"kept.{target}")
     kept = pq.read_table("kept.parquet") if target == "parquet" else pa.ipc.open_file("kept.arrow").read_all()
-    assert kept.schema.equals(schema)
+    assert kept.schema.equals(pq.read_schema("in.parquet"))
     assert (kept.schema.metadata[b"owner"], kept.schema.field(0).metadata) == (b"sales", {b"unit": b"EUR"})
     assert b'"range"' not in kept.schema.metadata[b"pandas"]
     pd.testing.assert_frame_equal(

@@ -234,7 +234,7 @@ def test_sql_that_is_not_one_row_wise_expression(sql):
 
 def test_sql_follows_the_meaning_of_rules():
     frame = pl.DataFrame(
-        {"x": [5, NAN, 50.0], "day": [date(2024, 3, day) for day in (1, 2, 3)], "o": [{"k": 1}, {"k": 2}, None]}
+        {"x": [5.0, NAN, 50.0], "day": [date(2024, 3, day) for day in (1, 2, 3)], "o": [{"k": 1}, {"k": 2}, None]}
     )
     for sql, count in (
         ("x > 10.5", 1),

@@ -9,7 +9,7 @@ import polars as pl
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Judge
 from polarfilter.engine.tally import Tally
-from polarfilter.engine.verdict import Counting, narrowed
+from polarfilter.engine.verdict import Counting
 from polarfilter.values.layout import Layout, Wanted
 
 CHUNK_ROWS = 1_000_000
@@ -74,5 +74,5 @@ class EagerTable(Table):
         judge.check_reason_column(self.columns())
         plan = judge.plan(self.layout)
         mask = plan.mask(self.view)
-        reasons = plan.reasons(narrowed(plan, Chunk(self.view, self.layout)).view.filter(~mask), judge.reasons == "all")
+        reasons = plan.reasons(plan.narrowed(self.view).filter(~mask), judge.reasons == "all")
         return self.select(mask), self.with_reasons(self.select(~mask), reasons.alias(judge.reason_column))

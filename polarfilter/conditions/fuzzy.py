@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from polarfilter.conditions import formulas
-from polarfilter.conditions.scored import MATCH, TOLERANCE, ScoredTest
+from polarfilter.conditions.scored import TOLERANCE, Matches, ScoredTest
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms
 from polarfilter.values.callbacks import evaluate
@@ -56,7 +56,7 @@ class Fuzzy(ScoredTest):
 
     @cached_property
     def _texts(self) -> pl.Series:
-        return evaluate(self.entries.texts, forms.normalize) if self.normalize else self.entries.texts
+        return forms.normalized(self.entries.texts) if self.normalize else self.entries.texts
 
     @cached_property
     def _watchlist(self) -> Any:
@@ -73,20 +73,19 @@ class Fuzzy(ScoredTest):
             formulas.score(self.algorithm, ready, entry) >= self.threshold - TOLERANCE for entry in self._texts
         )
 
-    def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> pl.DataFrame:
+    def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> Matches:
         if self.algorithm not in formulas.FORMULAS and self.algorithm not in _KERNELS:
-            found: pl.DataFrame = self._watchlist.closest(texts, lowest, earliest)
+            found: Matches = self._watchlist.closest(texts, lowest, earliest)
             return found
         import numpy as np
 
-        score = self._scorer(evaluate(texts, forms.normalize) if self.normalize else texts)
+        score = self._scorer(forms.normalized(texts) if self.normalize else texts)
         entries, best = np.full(len(texts), -1), np.full(len(texts), -1.0)
         for at, entry in enumerate(self._texts):
             scores = score(entry)
             better = (scores >= lowest - TOLERANCE) & (entries < 0 if earliest else scores > best)
             entries[better], best[better] = at, scores[better]
-        pairs = pl.DataFrame({"entry": entries, "score": best})
-        return pairs.select(pl.when(pl.col("entry") >= 0).then(pl.all())).cast(dict(MATCH.to_schema()))  # type: ignore[arg-type]
+        return Matches(entries, best)
 
     def _scorer(self, texts: pl.Series) -> Callable[[str], Any]:
         """A function from one entry to the score of every text."""

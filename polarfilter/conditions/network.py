@@ -166,7 +166,7 @@ class InNetwork(ListTest):
             else None
         )
 
-    def _place(self, texts: pl.Series, named: bool) -> pl.Series:
+    def _locate(self, texts: pl.Series, named: bool) -> pl.Series:
         four = self._table(32, named)
         if earned(len(texts) * 4e-7):
             from polarfilter.kernels import ipv4, strings
@@ -184,7 +184,7 @@ class InNetwork(ListTest):
             found = found.fill_null(spread(six.label(six.segment(numbers)), segments.is_null()))
         return found
 
-    def _place_numbers(self, numbers: pl.Series, named: bool) -> pl.Series:
+    def _locate_numbers(self, numbers: pl.Series, named: bool) -> pl.Series:
         small = numbers.cast(pl.UInt32, strict=False).is_not_null()
         four, six = self._table(32, named), self._table(128, named)
         return four.label(four.segment(numbers)).zip_with(small, six.label(six.segment(numbers)))
@@ -203,7 +203,7 @@ class InNetwork(ListTest):
         if value.kind == "text" and self._pattern:
             found.append(value.plain().str.contains(self._pattern))
         elif value.kind == "text":
-            found.append(value.batched(value.plain(), partial(self._place, named=False), pl.Boolean(), costly=False))
+            found.append(value.batched(value.plain(), partial(self._locate, named=False), pl.Boolean(), costly=False))
         if (integers := self._integers(value)) is not None:
             four, six = (self._table(bits, False).edges for bits in (32, 128))
             inside = [
@@ -216,9 +216,9 @@ class InNetwork(ListTest):
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
         found = []
         if value.kind == "text":
-            found.append(value.batched(value.plain(), partial(self._place, named=True), pl.UInt32(), costly=False))
+            found.append(value.batched(value.plain(), partial(self._locate, named=True), pl.UInt32(), costly=False))
         if (integers := self._integers(value)) is not None:
-            found.append(value.batched(integers, partial(self._place_numbers, named=True), pl.UInt32(), costly=False))
+            found.append(value.batched(integers, partial(self._locate_numbers, named=True), pl.UInt32(), costly=False))
         return pl.coalesce(found) if found else None
 
     @property

@@ -8,7 +8,7 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field
 
-from polarfilter.conditions.scored import MATCH, ScoredTest
+from polarfilter.conditions.scored import Matches, ScoredTest
 from polarfilter.values import texts
 from polarfilter.values.callbacks import each, evaluate, over
 from polarfilter.values.exprs import position
@@ -113,14 +113,18 @@ class SoundsLike(ScoredTest):
         )
         return text.str.contains(f"^{gap}(?:{'|'.join(choices)}){gap}$")
 
-    def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> pl.DataFrame:
+    def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> Matches:
+        import numpy as np
+
         found = codes(texts, self.whole_text)
         if lowest > 3:
-            entry = evaluate(found, lambda code: position(code, self._codes.replace("", None)))
-            return pl.DataFrame({"entry": entry}).with_columns(score=pl.when(pl.col("entry").is_not_null()).then(4.0))
-        return over(found, lambda distinct: self._compare(distinct, lowest, earliest), MATCH).struct.unnest()
+            entries = evaluate(found, lambda code: position(code, self._codes.replace("", None)))
+            return Matches(entries.cast(pl.Int64).fill_null(-1).to_numpy(), np.full(len(texts), 4))
+        distinct = found.unique()
+        places = evaluate(found, lambda code: position(code, distinct)).to_numpy()
+        return Matches(*(array[places] for array in self._compare(distinct, lowest, earliest)))
 
-    def _compare(self, found: pl.Series, lowest: float, earliest: bool) -> pl.Series:
+    def _compare(self, found: pl.Series, lowest: float, earliest: bool) -> Matches:
         """The score of a name is that of its worst pair of words, and 0 against a name with more or fewer."""
         import numpy as np
 
@@ -145,5 +149,4 @@ class SoundsLike(ScoredTest):
                 )
         if earliest and lowest <= 0:
             entries[:] = 0
-        pairs = pl.DataFrame({"entry": entries, "score": scores}).cast(dict(MATCH.to_schema()))  # type: ignore[arg-type]
-        return pairs.select(pl.when(pl.col("score") >= lowest).then(pl.struct(pl.all()))).to_series()
+        return Matches(np.where(scores >= lowest, entries, -1), scores)

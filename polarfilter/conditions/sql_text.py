@@ -9,6 +9,7 @@ import sqlglot
 from sqlglot import exp
 
 from polarfilter.errors import quoted
+from polarfilter.values.numbers import EXACT_FLOATS
 
 _DIALECT = "duckdb"
 _REFUSED = {
@@ -71,7 +72,7 @@ def conjuncts(sql: str) -> list[str]:
 
 
 def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
-    """The expression for these columns: NaN compares as null does, and text beside a date is a date."""
+    """The expression for these columns: NaN compares as null does, and text beside a number or date is one."""
     edits = {}
     for found in parse(sql).find_all(exp.Column):
         dtype, place = schema.get(found.name) if not found.table else None, found.this.meta
@@ -79,17 +80,14 @@ def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
             edits[place["start"], place["end"]] = (
                 f"NULLIF({{}}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
             )
-        if (
-            dtype in (pl.Date, pl.Datetime, pl.Time)
-            and isinstance(found.parent, exp.Predicate)
-            and not isinstance(found.parent, exp.Like | exp.ILike)
-        ):
+        compared = list(found.parent.iter_expressions()) if isinstance(found.parent, exp.Predicate) else []
+        if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
+            large = all(bound.is_int and abs(int(bound.to_py())) >= EXACT_FLOATS for bound in bounds)
+            as_float = "NULLIF(TRY_CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+            edits[place["start"], place["end"]] = "TRY_CAST({} AS BIGINT)" if large else as_float
+        if dtype in (pl.Date, pl.Datetime, pl.Time) and not isinstance(found.parent, exp.Like | exp.ILike):
             kind = "DATE" if dtype == pl.Date else "TIME" if dtype == pl.Time else "TIMESTAMP"
-            edits |= {
-                (text.meta["start"], text.meta["end"]): f"{kind} {{}}"
-                for text in found.parent.iter_expressions()
-                if text.is_string
-            }
+            edits |= {(text.meta["start"], text.meta["end"]): f"{kind} {{}}" for text in compared if text.is_string}
     for (start, end), form in sorted(edits.items(), reverse=True):
         sql = sql[:start] + form.format(sql[start : end + 1]) + sql[end + 1 :]
     return pl.sql_expr(sql)

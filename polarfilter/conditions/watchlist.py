@@ -9,12 +9,14 @@ import numpy as np
 import polars as pl
 from rapidfuzz import distance, fuzz, process
 
-from polarfilter.conditions.scored import TOLERANCE, pick
+from polarfilter.conditions.scored import TOLERANCE, Matches
 from polarfilter.kernels import letters, strings
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms
-from polarfilter.values.callbacks import evaluate
 
+Pairs = tuple[Any, Any, Any]  # rows, entries and scores; all the pairs of a row come together
+
+_FEW = 16
 _MOST_PAIRS = 8_000_000
 _LONGEST_BOUNDED_ENTRY = 1000
 
@@ -64,27 +66,41 @@ class Watchlist:
     def _matcher(self) -> Any:
         return process.Matcher(self.entries.to_list(), scorer=self._scorer.function, scorer_kwargs=self._scorer.options)
 
-    def _prepared(self, texts: pl.Series) -> pl.Series:
-        return evaluate(texts, forms.normalize) if self.normalize else texts
+    @cached_property
+    def _listed(self) -> Any:
+        return self.entries.to_numpy()
 
-    def closest(self, texts: pl.Series, lowest: float, earliest: bool) -> pl.DataFrame:
+    def _prepared(self, texts: pl.Series) -> list[str]:
+        return (forms.normalized(texts) if self.normalize else texts).to_list()
+
+    def closest(self, texts: pl.Series, lowest: float, earliest: bool) -> Matches:
         cutoff = max(lowest - TOLERANCE, 0)
         work = len(texts) * (1.5e-7 * (1 + self.normalize) + 3e-9 * len(self.entries))
-        if self._scorer.least and lowest >= 0.6 and self._longest <= _LONGEST_BOUNDED_ENTRY and earned(work):
-            pairs = list(self._bounded(texts, cutoff, earliest))
+        bounded = self._scorer.least and lowest >= 0.6 and self._longest <= _LONGEST_BOUNDED_ENTRY
+        if bounded and len(texts) > _FEW and earned(work):
+            pairs = self._bounded(texts, cutoff, earliest)
         else:
-            pairs = list(self._against_all(texts, np.arange(len(texts)), cutoff, earliest))
-        found = pl.concat(pairs).with_columns(pl.col("score") / self._scorer.scale)
-        return pick(found.filter(pl.col("score") >= cutoff), len(texts), earliest)
+            pairs = self._against_all(texts, np.arange(len(texts)), cutoff, earliest)
+        found = Matches(np.full(len(texts), -1, np.int32), np.empty(len(texts)))
+        for rows, entries, scores in pairs:
+            order = np.flatnonzero(scores >= cutoff * self._scorer.scale)
+            order = order[np.lexsort((entries[order], *([] if earliest else [-scores[order]]), rows[order]))]
+            chosen = order[np.diff(rows[order], prepend=-1) != 0]
+            found.entries[rows[chosen]], found.scores[rows[chosen]] = (
+                entries[chosen],
+                scores[chosen] / self._scorer.scale,
+            )
+        return found
 
-    def _against_all(self, texts: pl.Series, rows: Any, cutoff: float, earliest: bool) -> Iterator[pl.DataFrame]:
+    def _against_all(self, texts: pl.Series, rows: Any, cutoff: float, earliest: bool) -> Iterator[Pairs]:
         step = _MOST_PAIRS // len(self.entries) + 1
         search = self._matcher.within if earliest else self._matcher.best
+        # RapidFuzz's cutoff is less precise than its scores, so it is given some slack.
+        loose = max(cutoff - 1e-6, 0) * self._scorer.scale
         for start in range(0, len(rows), step):
-            queries = self._prepared(texts.slice(start, step)).to_list()
-            # RapidFuzz narrows its cutoff to a 32-bit float, so it is given some slack.
-            ends, entries, scores = search(queries, score_cutoff=max(cutoff - 1e-6, 0) * self._scorer.scale, workers=-1)
-            yield _pairs(np.repeat(rows[start : start + step], np.diff(ends)), entries, scores)
+            queries = self._prepared(texts.slice(start, step))
+            ends, entries, scores = search(queries, score_cutoff=loose, workers=-1 if len(queries) > _FEW else 1)
+            yield np.repeat(rows[start : start + step], np.diff(ends)), entries, scores
 
     @cached_property
     def _longest(self) -> int:
@@ -115,11 +131,11 @@ class Watchlist:
             ).astype(np.int64)
         return self._least[cutoff]
 
-    def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool) -> Iterator[pl.DataFrame]:
+    def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool) -> Iterator[Pairs]:
         signed = compiled(letters.sign)(strings.utf8(texts))
         if self.normalize and len(odd := np.flatnonzero(~signed.plain)):
             for array, normal in zip(
-                signed, compiled(letters.sign)(strings.utf8(self._prepared(texts.gather(odd)))), strict=True
+                signed, compiled(letters.sign)(strings.utf8(forms.normalized(texts.gather(odd)))), strict=True
             ):
                 array[odd] = normal
         if self.algorithm == "token_sort":
@@ -130,15 +146,8 @@ class Watchlist:
         rows, partners, crowded = compiled(letters.candidates)(
             signed, entries, groups, self._least_shared(cutoff), most
         )
-        ours, theirs = self._prepared(texts.gather(rows)).to_list(), self.entries.gather(order[partners]).to_list()
-        yield _pairs(
-            rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)
-        )
+        if len(rows):
+            ours, theirs = self._prepared(texts.gather(rows)), self._listed[order[partners]]
+            yield rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)
         if len(crowded := np.flatnonzero(crowded)):
             yield from self._against_all(texts.gather(crowded), crowded, cutoff, earliest)
-
-
-def _pairs(rows: Any, entries: Any, scores: Any) -> pl.DataFrame:
-    return pl.DataFrame(
-        {"row": rows.astype(np.uint32), "entry": entries.astype(np.uint32), "score": scores.astype(np.float64)}
-    )

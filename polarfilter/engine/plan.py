@@ -88,9 +88,6 @@ class Plan:
     def _keeps(self) -> Query:
         return self.outcomes("keeps", lambda: [self.keeps])
 
-    def mask(self, view: pl.DataFrame) -> pl.Series:
-        return self._keeps.run(view)[0]
-
     @cached_property
     def _stages(self) -> tuple[pl.Expr, Query | None]:
         """A plain predicate that Polars can push into a scan, and the staged rest."""
@@ -102,6 +99,28 @@ class Plan:
         rest = AllOf(terms[leading:])
         return AllOf(terms[:leading]).expr(scope), self.outcomes("rest", lambda: [rest]) if rest.terms else None
 
+    def _survivors(self, view: pl.DataFrame) -> pl.Series | None:
+        """The rows that pass the cheap rules, if a sample shows so few that it pays to copy them out."""
+        predicate, rest = self._stages
+        if (
+            rest is None
+            or view.height < 10 * SMALL
+            or self.narrowed(view).gather_every(view.height // 256).filter(predicate).height > 64
+        ):
+            return None
+        return self.query("leading", lambda _: [predicate.fill_null(False)]).run(view)[0]
+
+    def mask(self, view: pl.DataFrame) -> pl.Series:
+        if (survivors := self._survivors(view)) is None or (rest := self._stages[1]) is None:
+            return self._keeps.run(view)[0]
+        passed = rest.run(self.narrowed(view).filter(survivors))[0]
+        return survivors.scatter(survivors.arg_true().filter(~passed), False)
+
+    def narrowed(self, view: pl.DataFrame) -> pl.DataFrame:
+        """Without the columns that no rule reads, which filtering would only copy."""
+        names = view.columns if self.layout.records else self.program.rules.wanted.among(view.columns)
+        return frame_of([view.get_column(name) for name in names], view.height)
+
     def kept(self, frame: pl.LazyFrame) -> pl.LazyFrame:
         predicate, rest = self._stages
         frame = frame.filter(predicate)
@@ -111,7 +130,12 @@ class Plan:
         return frame.filter(keep).drop(keep)
 
     def kept_now(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.filter(self.expr if frame.height < SMALL or self._stages[1] is None else self.mask(frame))
+        if frame.height < SMALL or (rest := self._stages[1]) is None:
+            return frame.filter(self.expr)
+        if (survivors := self._survivors(frame)) is None:
+            return frame.filter(self._keeps.run(frame)[0])
+        frame = frame.filter(survivors)
+        return frame.filter(rest.run(frame)[0])
 
     # Rejected rows
 

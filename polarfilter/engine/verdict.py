@@ -1,6 +1,7 @@
 """Judges one chunk: the mask, the reasons and the counts."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +12,6 @@ from polarfilter.engine.plan import Plan
 from polarfilter.engine.readings import paths_of
 from polarfilter.engine.tally import SAMPLES, Tally
 from polarfilter.optimize.passes import simplify
-from polarfilter.values.exprs import frame_of
 from polarfilter.values.paths import Path
 
 _MOST_CELLS = 30_000_000
@@ -35,7 +35,7 @@ class Counting:
         tally = Tally(chunk.view.height)
         plan.survey.count(chunk, tally)
         mask = plan.mask(chunk.view)
-        rejected = narrowed(plan, chunk).filter(~mask)
+        rejected = replace(chunk, view=plan.narrowed(chunk.view)).filter(~mask)
         first = self._in_detail(plan, chunk, rejected, tally) if self.detailed else plan.first_failure(rejected.view)
         tally.first = Counter(dict(first.rename("rule").value_counts().iter_rows()))
         warned = [number for number, rule in enumerate(plan.program.rules.rules) if rule.mode == "warn"]
@@ -106,13 +106,6 @@ class Counting:
                 {number: sum(counts[path] for path in paths_of(rule)) for number, rule in enumerate(rules)}
             )
         return pl.concat(firsts)
-
-
-def narrowed(plan: Plan, chunk: Chunk) -> Chunk:
-    """Without the columns that no rule reads, which would only be copied."""
-    names = chunk.view.columns if plan.layout.records else plan.program.rules.wanted.among(chunk.view.columns)
-    view = frame_of([chunk.view.get_column(name) for name in names], height=chunk.view.height)
-    return Chunk(view, chunk.layout, chunk.start, chunk.offsets, chunk.file)
 
 
 def sampled_paths(plan: Plan, number: int) -> list[Path]:

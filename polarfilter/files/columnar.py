@@ -126,7 +126,8 @@ class ParquetSource(ColumnarSource):
             "BYTE_STREAM_SPLIT" in chunk.encodings and chunk.physical_type == "FIXED_LEN_BYTE_ARRAY"
             for chunk in self._chunks()
         )
-        if split or self._footer[2] == "us":
+        # Polars trusts the total in the footer, which some writers leave at 0.
+        if split or self._footer[2] == "us" or sum(self.row_counts()) != self.metadata.num_rows:
             return None
         scan = pl.scan_parquet([self.file.path, *more], glob=False, hive_partitioning=False)
         try:

@@ -168,7 +168,11 @@ def _events(data: Any, depth: int) -> Iterator[Any]:
     elif type(data) is str:
         simple = type(_plain(data)) is str and re.fullmatch(r"\w(?:[\w ./@-]*\w)?", data)
         yield events.ScalarEvent(
-            None, None, (True, True, True), data, style=None if simple else "'" if data and data.isprintable() else '"'
+            None,
+            Tag(suffix=_TAGS[2]),
+            (True, True, True),
+            data,
+            style=None if simple else "'" if data and data.isprintable() else '"',
         )
     else:
         text = (

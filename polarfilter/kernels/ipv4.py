@@ -13,20 +13,29 @@ def buckets(edges: Array) -> Array:
     return np.searchsorted(edges, np.arange(2 ** (32 - BUCKET_BITS) + 1) << BUCKET_BITS).astype(np.int32)
 
 
+def _digit(data: Array, at: int) -> int:
+    """A digit's value, or above 9 for any other byte."""
+    return int(np.int64(data[np.uint64(at)])) - 48 & 255
+
+
 def _address(data: Array, start: int, length: int) -> int:
     # Written without branches on the bytes, as the widths of the parts cannot be predicted.
-    address = part = digits = dots = 0
-    bad = length < 7 or length > 15
-    for at in range(start, start + min(length, 15)):
-        digit = int(np.int64(data[np.uint64(at)])) - 48
-        dot = digit == -2
-        bad |= (dot & (digits == 0)) | ((not dot) & ((digit < 0) | (digit > 9) | ((digits == 1) & (part == 0))))
-        address = (address << 8 | part) if dot else address
-        part = 0 if dot else part * 10 + digit
-        digits = 0 if dot else digits + 1
-        dots += dot
-        bad |= part > 255
-    return NOT_IPV4 if bad or dots != 3 or digits == 0 else address << 8 | part
+    address, at, end, good = 0, start, start + length, True
+    for part in range(4):
+        first, second, third = _digit(data, at), _digit(data, at + 1), _digit(data, at + 2)
+        two = (second <= 9) & (at + 1 < end)
+        three = two & (third <= 9) & (at + 2 < end)
+        number = first + two * (9 * first + second)
+        number += three * (9 * number + third)
+        at += 1 + two + three
+        good &= (
+            (first <= 9)
+            & (number <= 255)
+            & ((first > 0) | (not two))
+            & (at == end if part == 3 else data[np.uint64(at)] == 46)
+        )
+        address, at = address << 8 | number, at + 1
+    return address if good else NOT_IPV4
 
 
 def segments(texts: Strings, edges: Array, before: Array) -> Array:

@@ -12,6 +12,12 @@ from polarfilter.kernels.strings import Array, Strings
 
 LONGEST = 127
 
+_UNUSUAL, _SPACE = 1 << 32, 1 << 33
+# A character has the class of its first byte; the bytes that continue it have none.
+_BITS = np.array(
+    [(byte >> 6 != 2) << byte % 32 | _UNUSUAL * (not 32 <= byte <= 126) | _SPACE * (byte == 32) for byte in range(256)]
+)
+
 
 class Signed(NamedTuple):
     signatures: Array
@@ -32,28 +38,27 @@ def sign(texts: Strings) -> Signed:
     """Signatures, in which the two cases of an ASCII letter share a class."""
     data, starts, sizes = texts
     rows = len(starts)
-    signed = Signed(
-        np.empty(rows, np.uint64), np.empty(rows, np.int64), np.zeros(rows, np.uint8), np.empty(rows, np.bool_)
-    )
+    signatures, lengths = np.empty(rows, np.uint64), sizes.copy()
+    initials, plain = np.empty(rows, np.uint8), np.empty(rows, np.bool_)
     for row in range(rows):
-        once = twice = continued = 0
-        previous, odd = 32, False
-        for at in range(starts[row], starts[row] + sizes[row]):
-            byte = int(np.int64(data[np.uint64(at)]))
-            # A character counts once, by its first byte.
-            later = byte >> 6 == 2
-            bit = (1 - later) << (byte & 31)
-            twice |= once & bit
-            once |= bit
-            continued += later
-            odd |= (byte > 126) | (byte < 32) | ((byte == 32) & (previous == 32))
-            previous = byte
-        signed.signatures[row] = np.uint64(twice) << np.uint64(32) | np.uint64(once)
-        signed.lengths[row] = sizes[row] - continued
-        signed.plain[row] = not (odd or previous == 32)
-        if sizes[row]:
-            signed.initials[row] = data[starts[row]] & 31
-    return signed
+        start, size = starts[row], sizes[row]
+        once = twice = spaces = 0
+        previous = _SPACE
+        # Whole runs of 8 bytes, with those past the end masked out, spare most mispredicted branches.
+        for run in range(0, max(size, 16), 8):
+            for at in range(8):
+                bits = _BITS[data[np.uint64(start + run + at)]] & (run + at - size) >> 63
+                twice |= once & bits
+                once |= bits
+                spaces |= previous & bits
+                previous = bits
+        if once & _UNUSUAL:
+            for at in range(start, start + size):
+                lengths[row] -= data[at] >> 6 == 2
+        signatures[row] = np.uint64(twice << 32 | once & 0xFFFFFFFF)
+        initials[row] = data[np.uint64(start)] & 31
+        plain[row] = (once & _UNUSUAL | spaces & _SPACE == 0) & (data[np.uint64(start + max(size - 1, 0))] != 32)
+    return Signed(signatures, lengths, initials, plain)
 
 
 def candidates(texts: Signed, entries: Signed, groups: Array, least: Array, most: int) -> tuple[Array, Array, Array]:

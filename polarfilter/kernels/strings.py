@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from polarfilter.kernels.loader import compiled
 
 Array = NDArray[Any]
+_PADDING = np.zeros(32, np.uint8)
 
 
 class Strings(NamedTuple):
@@ -20,17 +21,21 @@ class Strings(NamedTuple):
 
 
 def utf8(texts: pl.Series) -> Strings:
-    """The bytes of texts that hold no null."""
+    """The bytes of texts that hold no null. A kernel may read up to 32 bytes past the end of any."""
     array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
     _, views, *buffers = array.buffers()
     if sum(map(len, buffers)) > 256 * len(texts):
         # A slice still refers to the buffers of its whole column, so copying each text is cheaper.
         array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
         offsets = np.frombuffer(array.buffers()[1], np.int64)[array.offset :][: len(texts) + 1]
-        return Strings(np.frombuffer(array.buffers()[2], np.uint8).copy(), offsets[:-1].copy(), np.diff(offsets))
+        return Strings(
+            np.concatenate([np.frombuffer(array.buffers()[2], np.uint8), _PADDING]),
+            offsets[:-1].copy(),
+            np.diff(offsets),
+        )
     views = np.frombuffer(views, np.uint8)[16 * array.offset :][: 16 * len(texts)]
     parts = [views, *(np.frombuffer(buffer, np.uint8) for buffer in buffers)]
-    data = np.concatenate(parts)
+    data = np.concatenate([*parts, _PADDING])
     bases = np.cumsum([len(part) for part in parts])
     return Strings(data, *compiled(locate)(data[: len(views)].view(np.int32), bases))
 

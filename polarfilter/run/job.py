@@ -10,7 +10,7 @@ import polars as pl
 from polarfilter.adapters.files import Reader
 from polarfilter.engine.judge import Judge
 from polarfilter.engine.tally import Tally
-from polarfilter.engine.verdict import Counting, Verdict, narrowed
+from polarfilter.engine.verdict import Counting, Verdict
 from polarfilter.files import storage
 from polarfilter.files.columnar import ParquetSource
 from polarfilter.files.dataset import Dataset
@@ -135,7 +135,7 @@ class Job:
                     encoded.append((kept, kept.writer.encode(source, chosen, pl.DataFrame(height=len(chosen)))))
                 if rejected and len(first):
                     every = self.judge.reasons == "all"
-                    failed = narrowed(plan, chunk).filter(~mask) if every or self.provenance else chunk
+                    failed = chunk.filter(~mask) if every or self.provenance else chunk
                     added = plan.reasons(failed.view, every, first).to_frame(self.judge.reason_column)
                     if self.provenance:
                         added = added.with_columns(_source_file=pl.lit(source.file.name), _source_row=failed.numbers())

@@ -2,8 +2,11 @@
 
 import polars as pl
 
+from polarfilter.values.callbacks import spread
+
 # What JavaScript counts as whitespace, for use inside a character class.
 JS_SPACE = r"\t\n\x0b\x0c\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff"
+_PLAIN = "^[!-~]+(?: [!-~]+)*$"
 
 
 def plain(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -50,8 +53,21 @@ def fold(text: pl.Expr) -> pl.Expr:
 def normalize(text: pl.Expr) -> pl.Expr:
     """Text without case, accents or extra spaces."""
     bare = fold(text.str.normalize("NFKD")).str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
-    cleaned = bare.str.replace_many({"Ø": "O", "Ł": "L", "Đ": "D"}).str.replace_all(r"\s+", " ").str.strip_chars()
-    return pl.when(text.str.contains("^[!-~]+(?: [!-~]+)*$")).then(text.str.to_uppercase()).otherwise(cleaned)
+    for stroked, letter in ("ØO", "ŁL", "ĐD"):
+        bare = bare.str.replace_all(stroked, letter, literal=True)
+    cleaned = bare.str.replace_all(r"\s{2,}|[^\S ]", " ").str.strip_chars()
+    return pl.when(text.str.contains(_PLAIN)).then(text.str.to_uppercase()).otherwise(cleaned)
+
+
+def normalized(texts: pl.Series) -> pl.Series:
+    """`normalize`, whose slow branch is spared every plain text, however many others there are."""
+    upper, odd = texts.str.to_uppercase(), ~texts.str.contains(_PLAIN)
+    if not odd.any():
+        return upper
+    return spread(texts.filter(odd).to_frame("text").select(_NORMALIZED).to_series(), odd).fill_null(upper)
+
+
+_NORMALIZED = normalize(pl.col("text"))
 
 
 def words(text: pl.Expr) -> pl.Expr:

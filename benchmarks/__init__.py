@@ -1,0 +1,1 @@
+"""Times polarfilter beside its peers. Run `python -m benchmarks --help`."""
