@@ -100,8 +100,11 @@ def many_blocks(bench):
         numbers = bench.scan().select("id", n=ipt.ipv4_to_numeric("ip")).sort("n")
         return total(numbers.join_asof(table.lazy(), left_on="n", right_on="first").filter(c("n") <= c("last")))
 
-    peers = {"polars-iptools and join_asof": joined, "polars-iptools and bin_intervals": in_ranges(table)}
-    yield on_scan(bench, f"4 {len(blocks):,} CIDR blocks", 2, pf.field("ip").in_network(blocks), **peers)
+    condition = pf.field("ip").in_network(blocks)
+    yield on_scan(
+        bench, f"4 {len(blocks):,} CIDR blocks", 2, condition, **{"polars-iptools and bin_intervals": in_ranges(table)}
+    )
+    yield on_scan(bench, "4 the same, against a join", 2, condition, **{"polars-iptools and join_asof": joined})
 
 
 def unaccented(bench, column):
@@ -198,15 +201,27 @@ def cleaning(bench):
     kept, rejected = bench.out / "kept.parquet", bench.out / "rejected.parquet"
     rules.save(path := bench.out / "rules.json")
 
-    def by_hand(level=None):
-        frame = bench.scan().with_columns(
-            why=pl.coalesce(pl.when(~test).then(pl.lit(name)) for name, test in passes.items())
-        )
+    reason = pl.coalesce(pl.when(~test).then(pl.lit(name)) for name, test in passes.items())
+
+    def streaming(level):
+        frame = bench.scan().with_columns(why=reason).cache()
         good, bad = frame.filter(c("why").is_null()).drop("why"), frame.filter(c("why").is_not_null())
         sinks = [
             part.sink_parquet(to, compression_level=level, lazy=True) for part, to in ((good, kept), (bad, rejected))
         ]
         return pl.collect_all([*sinks, bad.group_by("why").len()])
+
+    def in_memory(level):
+        frame = bench.scan().with_columns(why=reason).collect()
+        frame.filter(c("why").is_null()).drop("why").write_parquet(kept, compression_level=level)
+        (bad := frame.filter(c("why").is_not_null())).write_parquet(rejected, compression_level=level)
+        return bad["why"].value_counts()
+
+    def peers(level):
+        return {
+            "Polars with plugins, streaming": partial(streaming, level),
+            "Polars with plugins, in memory": partial(in_memory, level),
+        }
 
     columns = {name: dy.Any() for name in bench.scan().collect_schema()}
     checks = {f"{name}_rule": dy.rule()(lambda cls, test=test: test) for name, test in passes.items()}
@@ -225,11 +240,11 @@ def cleaning(bench):
     yield Race(
         "9 cleaning job, 9 rules",
         1.5,
-        ours | {"Polars with plugins": by_hand},
+        ours | peers(None),
         outcome,
         [path, bench.file(), "-o", kept, "--rejected", rejected],
     )
-    yield Race("9 the same, peer at zstd level 1 too", 1, ours | {"Polars with plugins": lambda: by_hand(1)}, outcome)
+    yield Race("9 the same, peer at zstd level 1 too", 1, ours | peers(1), outcome)
     yield Race("9 the same, against dataframely", 2, ours | {"dataframely": by_dataframely}, outcome)
 
 

@@ -1,5 +1,6 @@
 """The `polarfilter` command."""
 
+import gc
 import inspect
 import json
 import os
@@ -302,4 +303,5 @@ def schema() -> None:
 def main() -> None:
     # A scheduler's SIGTERM then unwinds as Ctrl-C does, which removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    gc.freeze()  # Collecting what the imports made would take a tenth of a small run.
     app(prog_name="polarfilter")

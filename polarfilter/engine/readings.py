@@ -81,8 +81,10 @@ class Survey:
     def count(self, chunk: Chunk, tally: Tally) -> None:
         tally.seen = dict(self.fields) if chunk.view.height else {}
         for key, test, value, unreadable in self.parts:
-            tally.read[key] += chunk.view.select(value.expr.count()).item()
-            if unreadable is None or not (wrong := chunk.view.select(unreadable).to_series()).any():
+            present = value.expr.is_not_null().alias("present")
+            found = chunk.view.select(present, *([] if unreadable is None else [unreadable.alias("wrong")]))
+            tally.read[key] += int(found["present"].sum())
+            if unreadable is None or not (wrong := found["wrong"]).any():
                 continue
             texts = chunk.view.select(
                 or_null(value.text()).filter(wrong) if value.text() is not None else pl.repeat(value.kind, wrong.sum())

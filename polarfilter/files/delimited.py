@@ -49,17 +49,17 @@ class DelimitedSource(Source):
 
     def _find_spellings(self, body: str) -> dict[str, Spelling]:
         names, separator = self.header.names, self.header.separator
-        hint = (
-            r"[0-9][/-][0-9]{4}\b(?!-)|"
-            + ('"[ +-]?[0-9.]+,[0-9]' if separator == "," else "[0-9],[0-9]")
-            + r"|\.[0-9]{3}\.[0-9]{3}\b(?!\.)"
+        comma = '"[ +-]?[0-9.]+,[0-9]' if separator == "," else ",[0-9]"
+        # Most files have no cell whose spelling is in doubt, and one search spares them the sample.
+        doubtful = (
+            pl.Series([body])
+            .str.contains(
+                rf"{comma}|\b[0-9]{{1,2}}[/-][0-9]{{1,2}}[/-][0-9]{{4}}|[^0-9.][0-9]{{1,3}}(?:\.[0-9]{{3}}){{2}}[^0-9.]"
+            )
+            .item()
         )
-        sample = (
-            [row for row, _ in rows_of(body, separator, SAMPLE_ROWS) if len(row) == len(names)]
-            if re.search(hint, body[: 2**17])
-            else []
-        )
-        return spellings({name: {row[at] for row in sample} for at, name in enumerate(names)}, self.options)
+        sample = [row for row, _ in rows_of(body, separator, SAMPLE_ROWS * doubtful) if len(row) == len(names)]
+        return spellings({name: {row[at] for row in sample} for at, name in enumerate(names)}, self.options, separator)
 
     @cached_property
     def layout(self) -> Layout:

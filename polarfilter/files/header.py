@@ -98,15 +98,13 @@ def _evidence(cells: Collection[str], yes: str, no: str, unclear: str = "(?!)") 
     return found[0] if found[0] != found[1] else None
 
 
-def spellings(columns: dict[str, set[str]], options: ReadOptions) -> dict[str, Spelling]:
+def spellings(columns: dict[str, set[str]], options: ReadOptions, separator: str = ",") -> dict[str, Spelling]:
     """What the first cells of each column prove: `1,5` that `1,234` has decimals, `25/03/2024` that days lead."""
-    point, unclear = (
-        r"\s*[+-]?[0-9,]*\.[0-9]+\s*$|\s*[+-]?[0-9]{1,3}(?:,[0-9]{3}){2,}\s*$",
-        r"\s*[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}\s*$",
-    )
+    point = r"\s*[+-]?(?:[0-9,]*\.[0-9]+|[0-9]{1,3}(?:,[0-9]{3}){2,})\s*$"
+    unclear = r"\s*[+-]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3}(?:\.[0-9]{3}){3})\s*$"  # The last may be an address.
     commas = {name: _evidence(cells, numbers.COMMA_DECIMAL, point, unclear) for name, cells in columns.items()}
-    # A column that proves nothing follows the others, if those agree on commas.
-    usual = True if set(commas.values()) - {None} == {True} else None
+    # Spreadsheets that write decimal commas separate by semicolons. There, a column that proves nothing follows the rest.
+    usual = True if separator == ";" and set(commas.values()) - {None} == {True} else None
     return {
         name: Spelling(
             next((choice for choice in (options.decimal_comma, commas[name], usual) if choice is not None), None),

@@ -16,7 +16,7 @@ from polarfilter.errors import DataError
 from polarfilter.files import storage
 from polarfilter.files.options import split_name
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 LONGEST_RECORD = 2**27
 BOM = codecs.BOM_UTF8
 

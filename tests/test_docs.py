@@ -1,0 +1,51 @@
+"""The examples in the README and the manual run, and print what they show.
+
+In a folder that holds a copy of `examples/`, the fenced blocks of a page are taken in order:
+
+- one whose language is followed by `title="NAME"` is saved as that file;
+- `python` is run, and `pycon` is run as a doctest;
+- in `console`, each `$` line is run by the shell and must print the lines that follow it;
+- any other is only shown.
+"""
+
+import doctest
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def run_console(block):
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        done = subprocess.run(
+            command, shell=True, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
+        assert [line.rstrip() for line in done.stdout.strip().splitlines()] == shown.strip().splitlines(), command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, here):
+    shutil.copytree(ROOT / "examples", "examples")
+    text, names = page.read_text(), {}
+    for language, title, block in re.findall(r'^```(\w+)(?: title="(.*)")?\n((?s:.*?))^```', text, re.MULTILINE):
+        if title:
+            Path(title).parent.mkdir(parents=True, exist_ok=True)
+            Path(title).write_text(block)
+        elif language == "python":
+            exec(block, names)
+        elif language == "pycon":
+            example = doctest.DocTestParser().get_doctest(block, names, page.name, None, 0)
+            assert doctest.DocTestRunner().run(example, clear_globs=False).failed == 0
+            names = example.globs
+        elif language == "console":
+            run_console(block)
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"`[^`\n]*`", "", text)):
+        assert (page.parent / link).exists(), link
