@@ -12,6 +12,7 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from polars.exceptions import PolarsError
 from typer import Argument, Option
 
 from polarfilter.errors import PolarfilterError, RuleError, TooManyRejected, plural, printable
@@ -110,7 +111,7 @@ def _exit_status(only_output: bool) -> Iterator[None]:
         # The reader has what it wanted. That is a failure only if it cost another output.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit(0 if only_output else 1) from None
-    except (PolarfilterError, OSError) as error:
+    except (PolarfilterError, OSError, PolarsError) as error:
         if isinstance(error, TooManyRejected):
             _show(error.report, stderr=True)
         # Polars appends its own query to an error that a callback raised.
@@ -202,9 +203,9 @@ def run(
     Exit status: 0 done, 1 bad data or I/O, 2 bad rules or usage, 3 over --max-rejected.
     """
     outcome = _load(rules, options).run(
-        inputs, output, rejected, report=report, max_rejected=max_rejected, reasons=reasons, reason_column=reason_column,
-        provenance=provenance, resume=resume, output_format=output_format, compression=compression, scheduler=scheduler,
-        progress=progress, **options,
+        inputs, output, rejected, report=report, max_rejected=max_rejected, reasons=reasons,
+        reason_column=reason_column, provenance=provenance, resume=resume, output_format=output_format,
+        compression=compression, scheduler=scheduler, progress=progress, **options,
     )  # fmt: skip
     _show(outcome, stderr=True)
 
@@ -221,7 +222,7 @@ def check(
     loaded = _load(rules, options)
     if inputs:
         with _as_files(inputs, options) as paths:
-            loaded._meet(paths, options)
+            loaded.check(paths, **options)
     print(printable(f"{rules}: {plural(len(loaded.rules), 'rule')}, no faults"), file=sys.stderr)
 
 
@@ -246,15 +247,11 @@ def why(
     **options: Any,
 ) -> None:
     """Show why each row is rejected: the rule, the value, what it matched, and the score."""
-    from polarfilter.run.destinations import Destination
-    from polarfilter.run.review import write_review
-
     loaded = _load(rules, options)
     with _as_files(inputs, options) as paths:
         if output:
-            judge, files = loaded._meet(paths, options)
-            count = write_review(judge, files, Destination.of(output, output_format), loaded._files)  # type: ignore[arg-type]
-            print(printable(f"{output}: {count:,} findings"), file=sys.stderr)
+            count = loaded.review(paths, output, output_format=output_format, **options)
+            print(printable(f"{output}: {plural(count, 'finding')}"), file=sys.stderr)
             return
         found = loaded.why(paths, **options)
     rows = (

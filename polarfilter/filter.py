@@ -97,9 +97,7 @@ class Filter:
             instant(options.get("now")),
         )
 
-    def _meet(
-        self, data: Any, options: Mapping[str, Any], *others: "Filter", check: bool = True
-    ) -> tuple[Judge, Table]:
+    def _meet(self, data: Any, options: Mapping[str, Any], *others: "Filter") -> tuple[Judge, Table]:
         wanted = self._rules.wanted
         for other in others:
             wanted |= other._rules.wanted
@@ -109,12 +107,11 @@ class Filter:
             wanted,
             {key: value for key, value in options.items() if key not in ("missing", "reasons", "reason_column", "now")},
         )
-        if check:
-            judge.check(*table.layouts())
+        judge.check(*table.layouts())
         return judge, table
 
     @overload
-    def apply(self, data: Paths, **options: Unpack[Options]) -> pl.LazyFrame: ...  # type: ignore[overload-overlap]
+    def apply(self, data: Paths, **options: Unpack[Options]) -> pl.LazyFrame: ...
     @overload
     def apply(self, data: Data, **options: Unpack[Options]) -> Data: ...
     def apply(self, data: Any, **options: Unpack[Options]) -> Any:
@@ -127,7 +124,7 @@ class Filter:
         return table.apply(judge)
 
     @overload
-    def split(self, data: Paths, **options: Unpack[Options]) -> tuple[pl.LazyFrame, pl.LazyFrame]: ...  # type: ignore[overload-overlap]
+    def split(self, data: Paths, **options: Unpack[Options]) -> tuple[pl.LazyFrame, pl.LazyFrame]: ...
     @overload
     def split(self, data: Data, **options: Unpack[Options]) -> tuple[Data, Data]: ...
     def split(self, data: Any, **options: Unpack[Options]) -> tuple[Any, Any]:
@@ -153,6 +150,15 @@ class Filter:
         )
         return self._judge(options).checked_plan(Layout.of(columns)).total_expr
 
+    def check(self, data: Any, **options: Unpack[Options]) -> None:
+        """Raise a `RuleError` that lists every way in which the rules do not fit the data's columns.
+
+        >>> pf.Filter(pf.keep(pf.field("emial").valid("email"))).check("examples/orders.csv")
+        Traceback (most recent call last):
+        polarfilter.errors.RuleError: rule "keep emial is a valid email": no column "emial"; the closest is "email"
+        """
+        self._meet(data, options)
+
     def report(self, data: Any, **options: Unpack[Options]) -> Report:
         """What each rule does to the data, from one streaming pass.
 
@@ -172,6 +178,23 @@ class Filter:
         judge, table = self._meet(data, options)
         found = (why.why(judge.plan(chunk.layout), chunk, numbers)[1] for chunk, numbers in table.numbered())
         return pl.concat([pl.DataFrame(schema=why.SCHEMA), *found])
+
+    def review(
+        self, source: Paths, output: PathLike, *, output_format: str | None = None, **options: Unpack[Options]
+    ) -> int:
+        """Write the findings of `why` to a file, each after the columns of its row. Returns how many there are.
+
+        >>> pf.load("examples/rules.yaml").review("examples/orders.csv", tmp_path / "review.csv")
+        3
+        """
+        from polarfilter.adapters.files import Files
+        from polarfilter.run.destinations import Destination
+        from polarfilter.run.review import write_review
+
+        judge, files = self._meet(source, options)
+        if not isinstance(files, Files):
+            raise TypeError("review takes paths; for data in memory, use why")
+        return write_review(judge, files, Destination.of(output, output_format), self._files)
 
     def tune(self, data: Any, rule: str, **options: Unpack[Options]) -> Tuning:
         """Rows matched against threshold for the named `fuzzy` or `sounds_like` rule, and the borderline pairs.

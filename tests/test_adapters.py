@@ -119,7 +119,8 @@ def test_pruning_and_row_group_skipping_still_work(rule, here):
     assert "python_udf" not in plan
     rules.save("rules.yaml")
     script = (
-        "import polars as pl, polarfilter as pf; pl.Config.set_verbose(); rules = pf.load('rules.yaml'); scan = pl.scan_parquet('a.parquet');"
+        "import polars as pl, polarfilter as pf; pl.Config.set_verbose();"
+        "rules = pf.load('rules.yaml'); scan = pl.scan_parquet('a.parquet');"
         "rules.apply(scan).collect(); scan.filter(rules.expr(scan.collect_schema())).collect()"
     )
     log = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stderr
@@ -150,7 +151,8 @@ def test_costly_tests_see_only_undecided_rows(monkeypatch):
 def test_a_small_job_loads_no_heavy_library(here):
     script = (
         "import sys, polarfilter as pf;"
-        "pf.Filter(*(pf.drop(pf.field('value').fuzzy('ab', 0.8, algorithm=a)) for a in ('jaro', 'simmetrics_gotoh'))).apply(['ab']);"
+        "rules = [pf.drop(pf.field('value').fuzzy('ab', 0.8, algorithm=a)) for a in ('jaro', 'simmetrics_gotoh')];"
+        "pf.Filter(*rules).apply(['ab'] * 100);"
         "print({'numba', 'pandas', 'sqlglot', 'jinja2', 'phonenumbers'} & set(sys.modules))"
     )
     assert (

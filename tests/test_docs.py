@@ -9,12 +9,14 @@ In a folder that holds a copy of `examples/`, the fenced blocks of a page are ta
 """
 
 import doctest
+import inspect
 import os
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -49,3 +51,34 @@ def test_examples_and_links(page, here):
             run_console(block)
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"`[^`\n]*`", "", text)):
         assert (page.parent / link).exists(), link
+
+
+def table(page, heading):
+    """The names in the first two cells of each row under a heading."""
+    section = (ROOT / "docs" / page).read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    rows = [re.split(r"(?<!\\)\|", line)[1:3] for line in section.splitlines() if line.startswith("| `")]
+    return {
+        name: set(re.findall(r"`(\w+)`", second)) for first, second in rows for name in re.findall(r"`(\w+)`", first)
+    }
+
+
+def test_the_reference_agrees_with_the_models():
+    common = set(FieldTest.model_fields)
+    checks = {name: set(list(inspect.signature(check.function).parameters)[1:]) for name, check in CHECKS.items()}
+    options = {key: set(test.model_fields) - common - {test.argument} for key, test in TESTS.items()}
+    assert options["valid"] == set().union(*checks.values())
+    assert table("reference.md", "Tests") == options | {"valid": set()}
+    assert table("reference.md", "Checks") == checks
+    assert set(table("reference.md", "Options of every field test")) == common
+    assert set(table("reference.md", "Entries")) == set(ListFile.model_fields)
+    assert set(table("reference.md", "Algorithms")) == set(get_args(Algorithm))
+
+
+def test_every_flag_is_listed(cli):
+    shown = "".join(cli(name, "--help").stdout for name in ("run", "why", "compare", "check", "explain", "convert"))
+    flags = r"--[a-z][a-z-]*[a-z](?=[ `,\n])"
+    assert set(re.findall(flags, shown)) == set(re.findall(flags, (ROOT / "docs/command-line.md").read_text()))
+
+
+def test_the_readme_shows_the_example_rules():
+    assert (ROOT / "examples/rules.yaml").read_text() in (ROOT / "README.md").read_text()

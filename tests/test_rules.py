@@ -66,7 +66,8 @@ def test_json_has_lines_too(here):
 
 def test_every_misfit_is_reported_before_a_row_is_read(here):
     Path("rules.yaml").write_text(
-        "- keep: {field: emial, valid: email}\n- keep: {field: day, in_network: 10.0.0.0/8}\n- keep: {field: o.nme, equals: 1}\n"
+        "- keep: {field: emial, valid: email}\n- keep: {field: day, in_network: 10.0.0.0/8}\n"
+        "- keep: {field: o.nme, equals: 1}\n"
         "- keep: {sql: day + 'x' > 1}\n- keep: {field: n, equals: abc}\n"
     )
     frame = pl.LazyFrame({"email": ["a"], "day": [date.min], "o": [{"name": 1}], "n": [1]}).map_batches(

@@ -169,7 +169,8 @@ def test_flights_agree_with_sql(flights, cli):
         == 0
     )
     expected = duckdb.sql(
-        """select id from 'flights.parquet' where dep_time is not null and (arr_delay between -60 and 300 or origin = 'LGA')
+        """select id from 'flights.parquet'
+        where dep_time is not null and (arr_delay between -60 and 300 or origin = 'LGA')
         and regexp_matches(tailnum, '^N[0-9]{3}') and carrier not in ('OO', 'HA') and dest not like 'X%'
         and time_hour[:10] between '2013-02-01' and '2013-11-30' and distance / air_time < 9.5 order by id"""
     ).pl()

@@ -39,7 +39,7 @@ def adapt(data: Any, wanted: Wanted, reading: dict[str, Any]) -> Table:
     if reading:
         raise TypeError(f"unexpected argument {next(iter(reading))!r}; the options for reading apply only to files")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return (frames.Frame if isinstance(data, pl.DataFrame) else frames.Lazy)(data, wanted)
+        return frames.Frame(data, wanted) if isinstance(data, pl.DataFrame) else frames.Lazy(data, wanted)
     if isinstance(data, list | tuple) and all(issubclass(kind, Mapping) for kind in set(map(type, data))):
         return memory.Records(data, wanted)
     if isinstance(data, pl.Series | list | tuple):

@@ -119,7 +119,7 @@ class Test(Condition, BaseModel):
             shown = argument if isinstance(argument, str) else json.dumps(argument, ensure_ascii=False)
         # How the field is reached is detail; these words are also a rule's default name.
         options = ", ".join(
-            f"{name} {value}".removesuffix(" True")
+            f"{name} {value}".removesuffix(" True").replace(" False", " false")
             for name, value in self.options().items()
             if name not in FieldTest.model_fields
         )

@@ -1,7 +1,6 @@
 """`fuzzy`, and the choice of who scores: RapidFuzz, a Polars formula, or a kernel."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -11,7 +10,7 @@ from polarfilter.conditions import formulas
 from polarfilter.conditions.scored import TOLERANCE, Matches, ScoredTest
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms
-from polarfilter.values.callbacks import evaluate
+from polarfilter.values.callbacks import built_once, evaluate
 from polarfilter.values.exprs import either
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -54,11 +53,11 @@ class Fuzzy(ScoredTest):
         """The bound on a short list is faster than finding the distinct values."""
         return len(self.entries) > 20 or self.algorithm.startswith(("simmetrics", "token")) or self.threshold < 0.7
 
-    @cached_property
+    @built_once
     def _texts(self) -> pl.Series:
         return forms.normalized(self.entries.texts) if self.normalize else self.entries.texts
 
-    @cached_property
+    @built_once
     def _watchlist(self) -> Any:
         from polarfilter.conditions.watchlist import Watchlist
 
@@ -94,7 +93,7 @@ class Fuzzy(ScoredTest):
         from polarfilter.kernels import alignment, strings
 
         points = strings.code_points(texts)
-        cells = len(points.data) * self._texts.str.len_chars().sum()
+        cells = len(points.data) * int(self._texts.str.len_chars().sum())
         kernel = compiled(alignment.scores) if earned(cells * 3e-6) else alignment.scores
         return lambda entry: kernel(
             points, strings.code_points(pl.Series([entry])).data, _KERNELS.index(self.algorithm)

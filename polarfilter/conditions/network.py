@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -13,7 +13,7 @@ from polarfilter.errors import Fault, quoted
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import addresses
 from polarfilter.values.addresses import MAPPED, Block
-from polarfilter.values.callbacks import spread
+from polarfilter.values.callbacks import built_once, spread
 from polarfilter.values.exprs import either
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -63,7 +63,7 @@ class Segments:
     ranges: pl.DataFrame
     named: bool  # whether segments tell entries apart; if not, the odd ones are inside
 
-    @cached_property
+    @built_once
     def edges(self) -> pl.Series:
         ranges = self.ranges
         if not self.named:
@@ -76,7 +76,7 @@ class Segments:
         )  # One past the last address wraps round.
         return edges.unique().sort() if self.named else edges.sort()
 
-    @cached_property
+    @built_once
     def _owners(self) -> pl.Series:
         import numpy as np
 
@@ -96,7 +96,7 @@ class Segments:
         """The first entry that holds each segment, or if not `named`, whether any does."""
         return self._owners.gather(segments) if self.named else (segments & 1) == 1
 
-    @cached_property
+    @built_once
     def kernel_arguments(self) -> tuple[Any, Any]:
         from polarfilter.kernels import ipv4
 
@@ -116,7 +116,7 @@ class InNetwork(ListTest):
 
     nanoseconds = 40
 
-    @cached_property
+    @built_once
     def _parsed(self) -> pl.DataFrame:
         return parse(self.entries.texts)
 
@@ -138,7 +138,7 @@ class InNetwork(ListTest):
             [own, other.filter(_FIRST >= MAPPED, _LAST < MAPPED + 2**32).with_columns(_FIRST - MAPPED, _LAST - MAPPED)]
         )
 
-    @cached_property
+    @built_once
     def _tables(self) -> dict[tuple[int, bool], Segments]:
         return {}
 
@@ -147,7 +147,7 @@ class InNetwork(ListTest):
             self._tables[bits, named] = Segments(self._family(bits), named)
         return self._tables[bits, named]
 
-    @cached_property
+    @built_once
     def _pattern(self) -> str | None:
         if len(self.entries) > MOST_BLOCKS_IN_A_REGEX:
             return None
@@ -161,7 +161,7 @@ class InNetwork(ListTest):
             )
             blocks.append([(int(net[0]), int(net[-1])) for net in networks])
         return (
-            f"^{addresses.pattern(*blocks, zones=self.zones)}$"
+            f"^{addresses.pattern(blocks[0], blocks[1], self.zones)}$"
             if max(map(len, blocks)) <= MOST_BLOCKS_IN_A_REGEX
             else None
         )

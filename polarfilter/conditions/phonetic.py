@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from functools import cache, cached_property
+from functools import cache
 from typing import Annotated
 
 import polars as pl
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from polarfilter.conditions.scored import Matches, ScoredTest
 from polarfilter.values import texts
-from polarfilter.values.callbacks import each, evaluate, over
+from polarfilter.values.callbacks import built_once, each, evaluate, over
 from polarfilter.values.exprs import position
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -48,7 +48,7 @@ def codes(values: pl.Series, whole_text: bool = False) -> pl.Series:
 
 @cache
 def _accented() -> dict[str, str]:
-    forms = defaultdict(str)
+    forms: dict[str, str] = defaultdict(str)
     for char in map(chr, [*range(0x41, 0x250), *range(0x1E00, 0x1F00), 0x212A, 0x212B]):
         if (base := unicodedata.normalize("NFD", char)[0]).isascii():
             forms[base.upper()] += char
@@ -93,7 +93,7 @@ class SoundsLike(ScoredTest):
     def lowest(self) -> float:
         return self.min_score
 
-    @cached_property
+    @built_once
     def _codes(self) -> pl.Series:
         return codes(self.entries.texts, self.whole_text)
 

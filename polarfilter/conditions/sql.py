@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, product
 from pathlib import Path as Folder
 from typing import Any
@@ -20,6 +20,10 @@ from polarfilter.values.scope import NoColumn, Scope
 from polarfilter.values.value import NULL, Value
 
 _MOST_ATTEMPTS = 256
+
+
+def _on_fields(rows: pl.Series, expr: pl.Expr) -> pl.Series:
+    return rows.struct.unnest().select(expr).to_series()
 
 
 class Expression(Condition):
@@ -81,9 +85,7 @@ class Expression(Condition):
             if self._is_direct(scope):
                 return expr
             row = pl.struct(*(value.expr.alias(name) for name, value in zip(self.names, chosen, strict=True)))
-            return row.map_batches(
-                lambda rows, expr=expr: rows.struct.unnest().select(expr).to_series(), pl.Boolean, is_elementwise=True
-            )  # type: ignore[misc]
+            return row.map_batches(partial(_on_fields, expr=expr), pl.Boolean, is_elementwise=True)
         raise errors[0]
 
     def expr(self, scope: Scope) -> pl.Expr:

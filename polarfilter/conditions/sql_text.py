@@ -39,7 +39,10 @@ def parse(sql: str) -> exp.Expr:
     for function in tree.find_all(exp.Func):
         if not isinstance(function, exp.Connector | exp.Cast | exp.Case | exp.If) and not _is_row_wise(function):
             raise ValueError(f"{quoted(function.sql(_DIALECT))} looks at other rows")
-    _compile(sql)
+    try:
+        _compile(tree, sql, {})
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(str(error).splitlines()[0]) from None
     return tree
 
 
@@ -55,13 +58,6 @@ def _is_row_wise(function: exp.Expr) -> bool:
         return True
 
 
-def _compile(sql: str) -> pl.Expr:
-    try:
-        return pl.sql_expr(sql)
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(str(error).splitlines()[0]) from None
-
-
 def columns(sql: str) -> list[str]:
     return list(dict.fromkeys(found.parts[0].name for found in parse(sql).find_all(exp.Column, bfs=False)))
 
@@ -73,21 +69,32 @@ def conjuncts(sql: str) -> list[str]:
 
 def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
     """The expression for these columns: NaN compares as null does, and text beside a number or date is one."""
+    return _compile(parse(sql), sql, schema)
+
+
+def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
+    """The text is edited in place, since sqlglot would print some functions in forms that Polars lacks."""
     edits = {}
-    for found in parse(sql).find_all(exp.Column):
-        dtype, place = schema.get(found.name) if not found.table else None, found.this.meta
-        if dtype is not None and dtype.is_float() and not isinstance(found.parent, exp.Is):
-            edits[place["start"], place["end"]] = (
-                f"NULLIF({{}}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
-            )
+    for found in tree.find_all(exp.Column):
+        name, dtype = found.parts[0], None if found.table else schema.get(found.name)
         compared = list(found.parent.iter_expressions()) if isinstance(found.parent, exp.Predicate) else []
+        # Unquoted, a column such as `user` would be a function to Polars.
+        written = name.sql(_DIALECT, identify=True)
         if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
-            large = all(bound.is_int and abs(int(bound.to_py())) >= EXACT_FLOATS for bound in bounds)
-            as_float = "NULLIF(TRY_CAST({} AS DOUBLE), CAST('NaN' AS DOUBLE))"
-            edits[place["start"], place["end"]] = "TRY_CAST({} AS BIGINT)" if large else as_float
+            large = all(bound.is_int and abs(int(bound.sql())) >= EXACT_FLOATS for bound in bounds)
+            written, dtype = (
+                f"TRY_CAST({written} AS {'BIGINT' if large else 'DOUBLE'})",
+                None if large else pl.Float64(),
+            )
+        if dtype is not None and dtype.is_float() and not isinstance(found.parent, exp.Is):
+            written = f"NULLIF({written}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
+        if "start" in name.meta:
+            edits[name.meta["start"], name.meta["end"]] = written
         if dtype in (pl.Date, pl.Datetime, pl.Time) and not isinstance(found.parent, exp.Like | exp.ILike):
             kind = "DATE" if dtype == pl.Date else "TIME" if dtype == pl.Time else "TIMESTAMP"
-            edits |= {(text.meta["start"], text.meta["end"]): f"{kind} {{}}" for text in compared if text.is_string}
-    for (start, end), form in sorted(edits.items(), reverse=True):
-        sql = sql[:start] + form.format(sql[start : end + 1]) + sql[end + 1 :]
+            edits |= {
+                (text.meta["start"], text.meta["end"]): f"{kind} {text.sql()}" for text in compared if text.is_string
+            }
+    for (start, end), written in sorted(edits.items(), reverse=True):
+        sql = sql[:start] + written + sql[end + 1 :]
     return pl.sql_expr(sql)

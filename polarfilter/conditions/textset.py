@@ -1,13 +1,13 @@
 """A list of literal texts, and the fastest way to look for them."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Literal
 
 import polars as pl
 
 from polarfilter.kernels.loader import compiled, earned
-from polarfilter.values.callbacks import evaluate
+from polarfilter.values.callbacks import built_once, evaluate
 from polarfilter.values.exprs import either, is_among, least, or_false, position
 from polarfilter.values.value import Value
 
@@ -31,12 +31,12 @@ class TextSet:
         present = texts.is_not_null()
         return cls(texts.filter(present), present.arg_true() if numbers is None else numbers.filter(present), where)
 
-    @cached_property
+    @built_once
     def _by_size(self) -> list[tuple[int, pl.Series, pl.Series]]:
         table = pl.DataFrame({"size": self.texts.str.len_chars(), "text": self.texts, "number": self.numbers})
         return [(part["size"][0], part["text"], part["number"]) for part in table.partition_by("size")]
 
-    @cached_property
+    @built_once
     def _empty(self) -> int | None:
         """The empty text starts, ends and occurs in every other."""
         found = self.numbers.filter(self.texts == "")
@@ -56,13 +56,10 @@ class TextSet:
             return text.is_not_null()
         if self._is_long(regex=True):
             return value.batched(text, partial(self._search, earliest=False), pl.Boolean(), costly=False)
+        if len(self.texts) == 1 and self.where == "anywhere":
+            return text.str.contains(self.texts[0], literal=True)
         if len(self.texts) == 1 and self.where != "whole":
-            literal = {
-                "start": text.str.starts_with,
-                "end": text.str.ends_with,
-                "anywhere": partial(text.str.contains, literal=True),
-            }
-            return literal[self.where](self.texts[0])
+            return (text.str.starts_with if self.where == "start" else text.str.ends_with)(self.texts[0])
         if self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2):
             return self._matches(text)
         choices = "|".join(self.texts.str.escape_regex())
@@ -103,7 +100,7 @@ class TextSet:
             return found.list.eval(position(pl.element(), self.texts, self.numbers)).list.min()
         return least(position(self._cut(text, size), texts, numbers) for size, texts, numbers in self._by_size)
 
-    @cached_property
+    @built_once
     def _index(self) -> Any:
         from polarfilter.kernels import lookup, strings
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from polarfilter.conditions.scored import TOLERANCE, Matches
 from polarfilter.kernels import letters, strings
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms
+from polarfilter.values.callbacks import built_once
 
 Pairs = tuple[Any, Any, Any]  # rows, entries and scores; all the pairs of a row come together
 
@@ -62,11 +62,11 @@ class Watchlist:
     def _scorer(self) -> Scorer:
         return SCORERS[self.algorithm]
 
-    @cached_property
+    @built_once
     def _matcher(self) -> Any:
         return process.Matcher(self.entries.to_list(), scorer=self._scorer.function, scorer_kwargs=self._scorer.options)
 
-    @cached_property
+    @built_once
     def _listed(self) -> Any:
         return self.entries.to_numpy()
 
@@ -102,11 +102,11 @@ class Watchlist:
             ends, entries, scores = search(queries, score_cutoff=loose, workers=-1 if len(queries) > _FEW else 1)
             yield np.repeat(rows[start : start + step], np.diff(ends)), entries, scores
 
-    @cached_property
+    @built_once
     def _longest(self) -> int:
         return int(self.entries.str.len_chars().to_numpy().max())
 
-    @cached_property
+    @built_once
     def _signed(self) -> tuple[Any, letters.Signed, Any]:
         """The order of the entries by length, their signatures in that order, and where each length starts."""
         entries = (
@@ -118,7 +118,7 @@ class Watchlist:
         signed = compiled(letters.sign)(strings.utf8(entries.gather(order)))
         return order, signed, np.flatnonzero(np.diff(signed.lengths, prepend=-1, append=-1))
 
-    @cached_property
+    @built_once
     def _least(self) -> dict[float, Any]:
         return {}
 

@@ -53,4 +53,5 @@ class Tally:
             name: {int(rule): value for rule, value in stored.get(name, {}).items()}
             for name in (*_COUNTERS, "covers", "samples")
         }
-        return cls().add(cls(**stored | by_rule))
+        parts: dict[str, Any] = stored | by_rule
+        return cls().add(cls(**parts))

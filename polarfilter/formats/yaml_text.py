@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.tag import Tag
 
 from polarfilter.conditions.entries import Bare
@@ -123,7 +124,8 @@ class _Reader:
 
 def parse(text: str, name: str) -> tuple[Any, dict[Location, int]]:
     """The data, and the line of each key and item."""
-    reader, documents = _Reader(iter(YAML(typ="safe", pure=True).parse(text)), name), []
+    reader = _Reader(iter(YAML(typ="safe", pure=True).parse(text)), name)
+    documents: list[Any] = []
     try:
         for event in reader.stream:
             if isinstance(event, events.NodeEvent) and (found := reader.node(event, ()).data) is not None:

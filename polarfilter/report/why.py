@@ -1,6 +1,7 @@
 """For each rejected row and each rule that it fails, the value to blame and what it matched."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import polars as pl
 
@@ -12,7 +13,8 @@ from polarfilter.engine.plan import Plan
 from polarfilter.engine.tally import Tally
 from polarfilter.optimize.passes import push_negations
 from polarfilter.values.callbacks import over
-from polarfilter.values.exprs import PRIVATE, least, or_null
+from polarfilter.values.exprs import PRIVATE, or_false, or_null
+from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 SCHEMA = pl.Schema(
@@ -26,7 +28,7 @@ SCHEMA = pl.Schema(
     }
 )
 _AT = f"{PRIVATE}at"
-_EVIDENCE = pl.Schema({"at": pl.Int64, **{name: SCHEMA[name] for name in ("field", "value", "matched", "score")}})
+_EVIDENCE = pl.Schema([("at", pl.Int64), *list(SCHEMA.items())[2:]])
 
 
 def why(plan: Plan, chunk: Chunk, numbers: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
@@ -47,37 +49,55 @@ def _witness(plan: Plan, condition: Condition, rows: Chunk) -> pl.DataFrame:
     if isinstance(condition, AllOf) and condition.terms:
         # Every term is true, so the one with most to tell speaks.
         return _witness(plan, max(condition.terms, key=_eloquence), rows)
-    if isinstance(condition, FieldTest) and len(condition.field) > 1 and condition.join is None:
-        condition = AnyOf(tuple(condition.changed(field=(name,)) for name in condition.field))
+    scope = plan.scope()
     if isinstance(condition, AnyOf):
-        found = []
-        for term in condition.terms:
-            holds = rows.column(term.expr(plan.scope()).fill_null(False))
-            found += [_witness(plan, term, rows.filter(holds))] if holds.any() else []
-            rows = rows.filter(~holds)
-        return pl.concat(found)
-    test, scope = condition.term if isinstance(condition, Not) else condition, plan.scope()
-    values = (
-        test.values(scope)
-        if isinstance(test, FieldTest)
-        else [(path.name, scope.value(path)) for path in sorted(test.wanted().paths, key=str)]
+        return _first_true(rows, ((term.expr(scope), partial(_witness, plan, term)) for term in condition.terms))
+    if isinstance(condition, FieldTest):
+        test, fields = condition, condition.values(scope)
+        return _first_true(
+            rows, ((test.holds(field[1], scope, test.each), partial(_match, test, field, scope)) for field in fields)
+        )
+    negated = condition.term if isinstance(condition, Not) else condition
+    paths = sorted(negated.wanted().paths, key=str)
+    fields = (
+        negated.values(scope) if isinstance(negated, FieldTest) else [(path.name, scope.value(path)) for path in paths]
     )
-    shown = [rows.shown(value) for _, value in values]
-    columns = {"at": rows.numbers(), "field": ", ".join(name for name, _ in values) or None}
-    if shown:
-        columns["value"] = (
-            shown[0]
-            if len(shown) == 1
-            else pl.select(pl.concat_str([x.fill_null("null") for x in shown], separator=", ")).to_series()
-        )
+    # Nothing matched, but how near the best entry came is worth knowing.
+    score = (
+        closest(negated, [value for _, value in fields], rows, 0)["score"] if isinstance(negated, ScoredTest) else None
+    )
+    return _findings(rows, fields, score=score)
+
+
+def _first_true(rows: Chunk, cases: Iterable[tuple[pl.Expr | None, Callable[[Chunk], pl.DataFrame]]]) -> pl.DataFrame:
+    """Let each row be explained by the first case that is true for it."""
+    found = []
+    for condition, explain in cases:
+        holds = rows.column(or_false(condition).fill_null(False))
+        found += [explain(rows.filter(holds))] if holds.any() else []
+        rows = rows.filter(~holds)
+    return pl.concat(found)
+
+
+def _match(test: FieldTest, field: tuple[str, Value], scope: Scope, rows: Chunk) -> pl.DataFrame:
     if isinstance(test, ScoredTest):
-        best = closest(test, [value for _, value in values], rows, test.lowest if test is condition else 0)
-        columns |= {"score": best["score"], "matched": best["matched"] if test is condition else None}
-    elif isinstance(test, ListTest) and test is condition:
-        columns["matched"] = test.entries.texts.gather(
-            rows.column(least(test.first_entry(value, scope, test.each) for _, value in values))
+        best = closest(test, [field[1]], rows, test.lowest)
+        return _findings(rows, [field], best["matched"], best["score"])
+    if isinstance(test, ListTest):
+        return _findings(
+            rows, [field], test.entries.texts.gather(rows.column(test.first_entry(field[1], scope, test.each)))
         )
-    return pl.DataFrame({name: columns.get(name) for name in _EVIDENCE}).cast(_EVIDENCE)
+    return _findings(rows, [field])
+
+
+def _findings(
+    rows: Chunk, fields: list[tuple[str, Value]], matched: pl.Series | None = None, score: pl.Series | None = None
+) -> pl.DataFrame:
+    shown = [rows.shown(value) for _, value in fields]
+    if len(shown) > 1:
+        shown = pl.select(pl.concat_str([texts.fill_null("null") for texts in shown], separator=", ")).get_columns()
+    columns = [rows.numbers(), ", ".join(name for name, _ in fields) or None, next(iter(shown), None), matched, score]
+    return pl.DataFrame(dict(zip(_EVIDENCE, columns, strict=True))).cast(_EVIDENCE)
 
 
 def _eloquence(term: Condition) -> tuple[bool, bool]:

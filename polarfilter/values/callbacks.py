@@ -1,13 +1,29 @@
 """Calling a library or a kernel on batches of text, from inside a Polars query."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cached_property
+from typing import Any, TypeVar
 
 import polars as pl
 
+Built = TypeVar("Built")
 Judge = Callable[[pl.Series], pl.Series]
 
 BATCH_ROWS = 250_000
 _SAMPLE = 1024
+
+
+class built_once(cached_property[Built]):
+    """A `cached_property` for what callbacks read.
+
+    Python 3.11's holds a lock while it builds. Polars' threads could all be waiting on that, while the build waits
+    for one of them.
+    """
+
+    def __init__(self, build: Callable[[Any], Built]) -> None:
+        super().__init__(build)
+        self.lock = nullcontext()
 
 
 def spread(results: pl.Series, where: pl.Series) -> pl.Series:

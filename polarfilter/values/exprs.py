@@ -66,7 +66,7 @@ def least(terms: Iterable[pl.Expr | None]) -> pl.Expr:
 
 def is_among(values: pl.Expr, entries: pl.Series) -> pl.Expr:
     if len(entries) == 1 and entries.dtype in (pl.String, pl.Int64, pl.Float64, pl.Boolean):
-        return values == entries[0]
+        return values.eq(entries[0])
     return values.is_in(entries.implode())
 
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import polars as pl
 
@@ -49,10 +49,10 @@ class Value:
             return "list"
         return "null" if dtype == pl.Null else "boolean" if dtype == pl.Boolean else "other"
 
-    def derive(self, step: str, expr: pl.Expr, dtype: pl.DataType | type[pl.DataType]) -> "Value":
+    def derive(self, step: str, expr: pl.Expr, dtype: Any) -> "Value":
         dtype = dtype() if isinstance(dtype, type) else dtype
         if isinstance(dtype, pl.BaseExtension):
-            expr, dtype = expr.ext.storage(), dtype.ext_storage()  # type: ignore[assignment]
+            expr, dtype = expr.ext.storage(), dtype.ext_storage()
         return replace(self, expr=expr, dtype=dtype, label=f"{self.label}\0{step}", untyped=False)
 
     def shared(self, reading: str, build: Callable[[], pl.Expr]) -> pl.Expr:
