@@ -1,5 +1,6 @@
 """Tests of order, length and absence."""
 
+import re
 from collections.abc import Iterator, Sequence
 from datetime import time
 from decimal import Decimal
@@ -13,7 +14,7 @@ from polarfilter.conditions.entries import Scalar, scalar
 from polarfilter.conditions.field import FieldTest
 from polarfilter.errors import Fault, quoted
 from polarfilter.values import dates, numbers, texts
-from polarfilter.values.exprs import either
+from polarfilter.values.exprs import either, every
 from polarfilter.values.numbers import INFINITY, Interval, within
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -50,8 +51,24 @@ def _is_number(value: Value) -> pl.Expr | None:
     return either(number.expr.is_not_null() for number in value.numbers(exact=False))
 
 
+def rounds(number: str) -> bool:
+    """Whether a bound that is no 64-bit integer ranks some integer otherwise when both are floats."""
+    exact, nearest = Decimal(number), float(number)
+    if re.fullmatch("[+-]?[0-9]+", number) and -(2**63) <= exact < 2**64:
+        return False
+    return abs(nearest) >= numbers.EXACT_FLOATS or (nearest.is_integer() and nearest != exact)
+
+
+def _term(integers: Value, term: str) -> pl.Expr:
+    dtype = pl.Float64() if any(map(rounds, re.findall(numbers.NUMBER, term))) else integers.dtype
+    return within(integers.expr.cast(dtype), dtype, numbers.parse_range(term))
+
+
 class Range(FieldTest):
-    """The number lies in a range such as `>=10&<=20`. With `strict`, text must be spelled as a JSON number."""
+    """The number lies in a range such as `>=10&<=20`.
+
+    With `strict`, text must be spelled as a JSON number, and only a 64-bit integer bound is compared exactly.
+    """
 
     key = argument = "range"
     range: RangeText
@@ -64,6 +81,8 @@ class Range(FieldTest):
             return within(floats.expr, floats.dtype, intervals) & value.plain().str.contains(
                 r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
             )
+        if self.strict and value.dtype.is_integer() and any(map(rounds, re.findall(numbers.NUMBER, self.range))):
+            return either(every([_term(value, term) for term in terms.split("&")]) for terms in self.range.split("|"))
         return _numbers_within(value, intervals)
 
     def is_plain(self, value: Value) -> bool:

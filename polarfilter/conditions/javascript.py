@@ -35,11 +35,10 @@ def translate(literal: str) -> tuple[str, str]:
     if len(set(flags)) < len(flags) or not set(flags) <= set("dgimsuvy") or set("uv") <= set(flags):
         raise ValueError(f'"{flags}" are not valid flags')
     try:
-        return _Parser(body, flags, backtracking=False).pattern(), "(?V1)(?-f)" + _Parser(
-            body, flags, backtracking=True
-        ).pattern()
+        native, fallback = (_Parser(body, flags, backtracking).pattern() for backtracking in (False, True))
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    return native, f"(?V1)(?-f){fallback}"
 
 
 @cache
@@ -145,7 +144,7 @@ class _Parser:
         if self.take(r"\(\?"):
             raise ValueError("JavaScript has no such group, and no inline flags")
         if self.take(r"\["):
-            return self.character_class()
+            return self.folded(self.character_class())
         if self.take(r"\."):
             return _set("" if "s" in self.flags else _spelled(_BREAKS), negated=True)
         if self.unicode and self.take(r"[\]{}]"):
@@ -153,7 +152,11 @@ class _Parser:
         if number := self.reference():
             # A group that took no part matches nothing, rather than failing.
             return f"(?({number})(?{'i' * ('i' in self.flags)}:\\g<{number}>))"
-        return self.cased(self.member(in_class=False))
+        return self.folded(self.cased(self.member(in_class=False)))
+
+    def folded(self, found: str) -> str:
+        """A property such as `\\p{Lu}` is not spelled out, so its case is left to the engine."""
+        return f"(?i:{found})" if "i" in self.flags and "\\p" in found.lower() else found
 
     def reference(self) -> int | None:
         start = self.at
@@ -185,13 +188,13 @@ class _Parser:
             for span in ([(member, member)] if isinstance(member, int) else member)
         ]
         spelled = "".join(member for member in members if isinstance(member, str))
-        found = _set(_spelled(self.with_cases(ranges)) + spelled, negated)
-        return f"(?i:{found})" if "i" in self.flags and "\\p" in spelled.lower() and "v" not in self.flags else found
+        return _set(_spelled(self.with_cases(ranges)) + spelled, negated)
 
     def character_class(self) -> str:
         negated = bool(self.take(r"\^"))
         members: list[int | Ranges | str] = []
-        operands, operator = [], ""
+        operands: list[str] = []
+        operator = ""
         while not self.take(r"\]"):
             if "v" in self.flags and (found := self.take("--|&&")):
                 operands, members, operator = [*operands, self.cased(*members)], [], found[0]

@@ -36,7 +36,7 @@ def _backtracking(pattern: str) -> Any:
     try:
         return regex.compile(pattern)
     except regex.error as error:
-        raise ValueError(error.msg) from None
+        raise ValueError(getattr(error, "msg", error)) from None
     except (RecursionError, OverflowError):
         raise ValueError("it is nested too deeply") from None
 
@@ -109,9 +109,14 @@ class Regex(ListTest):
 
     def text(self, value: Value) -> pl.Expr | None:
         text = value.text()
-        if text is not None and self.syntax == "javascript" and value.dtype.is_float():
-            return texts.javascript_number(text)
-        return text
+        if text is None or self.syntax != "javascript":
+            return text
+        if value.dtype in (pl.Decimal, pl.Int128, pl.UInt128):
+            # These reach the sizes that JavaScript prints with an exponent.
+            floats = value.expr.cast(pl.Float64)
+            fixed = floats.abs().is_between(1e-6, 1e21, closed="left") | (floats == 0)
+            return pl.when(fixed).then(text).otherwise(floats.cast(pl.String))
+        return texts.javascript_number(text) if value.dtype.is_float() else text
 
     def _contains(self, value: Value, text: pl.Expr, pattern: str, native: bool, scope: Scope) -> pl.Expr:
         if native:

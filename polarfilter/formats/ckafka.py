@@ -2,10 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from polarfilter.conditions.base import Condition
+from polarfilter.conditions.compare import rounds
 from polarfilter.errors import Location, quoted, suggest
 from polarfilter.formats.document import Document, dotted, loose
 from polarfilter.formats.foreign import rule_set
@@ -84,12 +86,7 @@ def _rule(document: Document, given: Any, location: Location) -> Rule | None:
         return document.test(name, {"field": key, name: argument, **options, **dotted(key)}, key_at, value_at)
 
     if mode == "EXCEPT":
-        equal = (
-            test("is_null", True)
-            if value == "null"
-            else test("equals", _equal_values(value), strict=True, lists="whole")
-        )
-        return Rule("drop", equal, f"{key} {mode} {value}")
+        return Rule("drop", _equal(test, value), f"{key} {mode} {value}")
     if mode == "IP" and "-" in value:
         condition = document.fault(value_at, f"{quoted(value)} is not a CIDR block or an address")
     elif mode == "IP":
@@ -108,8 +105,13 @@ def _unquoted(value: str) -> str:
         return value
 
 
-def _equal_values(value: str) -> list[Any]:
-    """A bare value also stands for the number or boolean that it spells."""
-    if (number := exact(value)) is not None:
-        return [value, int(number) if re.fullmatch("[+-]?[0-9]{1,20}", value) else float(number)]
-    return [value, value == "true"] if value in ("true", "false") else [_unquoted(value)]
+def _equal(test: Callable[..., Condition], value: str) -> Condition:
+    """A bare value also stands for the null, number or boolean that it spells."""
+    if value == "null":
+        return test("is_null", True)
+    equals, number = partial(test, "equals", strict=True, lists="whole"), exact(value)
+    if number is None:
+        return equals([value, value == "true"] if value in ("true", "false") else [_unquoted(value)])
+    if rounds(value):
+        return equals([value]) | test("range", value, strict=True, lists="whole", only="number")
+    return equals([value, int(number) if value.lstrip("+-").isdigit() else float(number)])

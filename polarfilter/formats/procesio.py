@@ -56,11 +56,21 @@ def recognises(data: Any) -> bool:
     )
 
 
+def _without_nulls(given: Mapping[Any, Any]) -> dict[Any, Any]:
+    """A key set to null counts as absent."""
+    return {key: value for key, value in given.items() if value is not None}
+
+
 class _Object:
     """An object of the config, whose members are read by name and checked by type."""
 
     def __init__(self, document: Document, given: Any, known: list[str], location: Location) -> None:
         before = len(document.faults)
+        if isinstance(given, Mapping):
+            given = _without_nulls(given)
+            for key in [key for key in given if "_" in str(key)]:  # Only case is disregarded here.
+                document.fault((*location, key), f"unknown key {quoted(key)}{suggest(key, known)}")
+                del given[key]
         self.document, self.location, self.members = document, location, document.members(given, known, location)
         self.misspelled = len(document.faults) > before
 
@@ -90,19 +100,20 @@ class _Object:
             return None
         return value
 
-    def choice(self, name: str, choices: list[str]) -> str | None:
+    def choice(self, name: str, choices: list[str], ignored: str = "") -> str | None:
         given = self.get(name, str, "text")
-        found = next((choice for choice in choices if given and choice.lower() == given.replace(" ", "").lower()), None)
+        found = {choice.lower(): choice for choice in choices}.get((given or "").replace(ignored, "").lower())
         if given and not found:
             self.document.fault(self.at(name), f"unknown {name} {quoted(given)}{suggest(given, choices)}")
         return found
 
 
 def translate(document: Document) -> RuleSet:
-    if isinstance(document.data, Mapping) and {"matchtype", "filterexpression"} & set(map(loose, document.data)):
+    keys = _without_nulls(document.data) if isinstance(document.data, Mapping) else {}
+    if {"matchtype", "filterexpression"} & set(map(loose, keys)):
         return rule_set(document, [_rule(_Object(document, document.data, _KEYS, ()), ["value"])])
     top = _Object(document, document.data, ["FieldMatches", "AlternateFields"], ())
-    alternates = defaultdict(list)
+    alternates: dict[str, list[str]] = defaultdict(list)
     for at, given in enumerate(top.get("AlternateFields", list, "a list", [])):
         entry = _Object(document, given, ["FieldName", "FieldAlternateNames"], (*top.at("AlternateFields"), at))
         names = entry.get("FieldAlternateNames", list, "a list of names", [])
@@ -145,7 +156,7 @@ def _condition(match: _Object, kind: str, fields: list[str], text: str) -> Condi
     if kind == "Soundex":
         return test("sounds_like", min_score=match.number("SoundexDistance", 4, whole=True), whole_text=True)
     if kind == "Fuzzy":
-        algorithm = ALGORITHMS.get(match.choice("FuzzyAlgorithm", list(ALGORITHMS)) or "")
+        algorithm = ALGORITHMS.get(match.choice("FuzzyAlgorithm", list(ALGORITHMS), ignored=" ") or "")
         return test(
             "fuzzy", algorithm=algorithm, threshold=match.number("FuzzyThreshold", 1, whole=False), normalize=False
         )

@@ -13,7 +13,7 @@ from polarfilter.values.numbers import Interval
 INSTANT = pl.Datetime("us")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
-_UNITS = {
+_UNITS: dict[str, Decimal | int] = {
     "ms|msecs?|milliseconds?|": Decimal("0.001"),
     "s|secs?|seconds?": 1,
     "m|mins?|minutes?": 60,
@@ -73,6 +73,9 @@ _COMMON = {
     f"{_DAY}T{_CLOCK}Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
     f"{_DAY}T{_CLOCK}[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9]$": "%Y-%m-%dT%H:%M:%S%.f%#z",
 }
+# JavaScript takes a T only in strict ISO text, and neither a decimal comma nor "9th".
+_STRICT_ISO = r"(?i)^[0-9]{4}(?:-[0-9]{2}){0,2}T[0-9]{2}:[0-9:.]+(?:Z|[+-][0-9]{2}:?[0-9]{2})?$"
+_NOT_JAVASCRIPT = r"(?i)[0-9](?:t|st|nd|rd)|:[0-9]{2},[0-9]"
 
 # A date whose day and month might be either way round, or whose year might be.
 AMBIGUOUS = (
@@ -96,9 +99,11 @@ def read(text: pl.Expr, spelling: Spelling) -> pl.Expr:
 
 def read_as_javascript(text: pl.Expr) -> pl.Expr:
     """The instant that JavaScript's `Date` reads in a text, or null."""
-    rewrites = [(form, "${y}-${m}-${d}") for form in (*_EVERYWHERE, _MONTH_FIRST)]
-    rewrites += [(f"{_Y}-(?<m>[0-9]{{2}})$", "${y}-${m}-01"), (f"{_Y}$", "${y}-01-01")]
-    return _read(text, rewrites).dt.truncate("1ms")
+    days = (*_EVERYWHERE, f"{_M}[/.-]{_D}[/.-]{_Y}", f"{_Y}-{_M}-{_D}z")
+    rewrites = [(form, "${y}-${m}-${d}") for form in days]
+    rewrites += [(f"{_Y}[/-]{_M}", "${y}-${m}-01"), (f"{_NAME} {_Y}", "${y}-${m}-01"), (_Y, "${y}-01-01")]
+    allowed = text.str.contains(_STRICT_ISO) | ~text.str.contains(_NOT_JAVASCRIPT)
+    return _read(text, rewrites, allowed).dt.truncate("1ms")
 
 
 def read_time(text: pl.Expr) -> pl.Expr:
@@ -112,11 +117,12 @@ def _formatted(text: pl.Expr, form: str) -> pl.Expr:
     return text.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
 
 
-def _read(text: pl.Expr, rewrites: list[tuple[str, str]]) -> pl.Expr:
+def _read(text: pl.Expr, rewrites: list[tuple[str, str]], allowed: pl.Expr | bool = True) -> pl.Expr:
     rewritten = text.str.strip_chars().str.to_lowercase()
     for form, order in rewrites:
         rewritten = rewritten.str.replace(f"^{form}(?<rest>[t\\s,]|$)", order + "${rest}")
-    instant = pl.when(text.str.contains("[0-9]{4}")).then(_assemble(rewritten.str.extract_groups(_PARTS)))
+    assembled = _assemble(rewritten.str.extract_groups(_PARTS))
+    instant: pl.Expr = pl.when(text.str.contains("[0-9]{4}") & allowed).then(assembled)
     for shape, form in reversed(_COMMON.items()):
         instant = pl.when(text.str.contains(shape)).then(_formatted(text, form)).otherwise(instant)
     return instant

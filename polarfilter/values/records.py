@@ -22,6 +22,7 @@ MOST_KEYS = 64
 DEEPEST = 64
 
 _SCALARS = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta)
+_DTYPES: dict[type, type[pl.DataType]] = {float: pl.Float64, bool: pl.Boolean}
 
 
 def is_mixed(dtype: pl.DataType) -> bool:
@@ -55,7 +56,8 @@ def series(values: Sequence[Any], depth: int = 0) -> pl.Series:
         return pl.Series(dtype=pl.Null).extend_constant(None, len(values))
     if distinct == {int, float} and all(abs(x) <= EXACT_FLOATS for x in values if type(x) is not float and x):
         return pl.Series(values, dtype=pl.Float64, strict=False)
-    if len(distinct) == 1 and distinct != {datetime} and (only := _column(values, *distinct, depth)) is not None:
+    kind = distinct.pop()
+    if not distinct and kind is not datetime and (only := _column(values, kind, depth)) is not None:
         return only
     rows: dict[tuple[type, bool], list[int]] = defaultdict(list)
     for row, value in enumerate(values):
@@ -109,7 +111,7 @@ def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
                 for x in values
             ]
             return pl.Series(texts, dtype=pl.String)
-    return pl.Series(values, dtype={float: pl.Float64, bool: pl.Boolean}.get(kind), strict=False)
+    return pl.Series(values, dtype=_DTYPES.get(kind), strict=False)
 
 
 def _lists(items: pl.Series, values: Sequence[Any]) -> pl.Series:

@@ -90,22 +90,17 @@ def empty(value: Value, ignore_whitespace: bool = False) -> pl.Expr | None:
     )
 
 
-def _boolean_like(value: Value) -> pl.Expr | None:
+@check(judges_lists=True, passes_null=True)
+def boolean_like(value: Value) -> pl.Expr | None:
+    """Null, a boolean, 0, 1, empty text, or yes, no, true or false in any case; or a list of only those."""
+    if value.kind == "list":
+        item = value.item()
+        passes = or_false(either([item.is_null(), *map(boolean_like, item.parts())]))
+        return value.each_item(passes.fill_null(False)).list.all()
     if value.kind == "number":
         return (value.expr == 0) | (value.expr == 1)
     words = f"(?:[{JS_SPACE}]*(?i-u:0|1|true|false|yes|no)[{JS_SPACE}]*)?"
     return value.expr.is_not_null() if value.kind == "boolean" else spelled(value, words)
-
-
-@check(judges_lists=True, passes_null=True)
-def boolean_like(value: Value) -> pl.Expr | None:
-    """Null, a boolean, 0, 1, empty text, or yes, no, true or false in any case; or a list of only those."""
-    if value.kind != "list":
-        return _boolean_like(value)
-    item = value.item()
-    return value.each_item(
-        or_false(either([item.is_null(), *map(_boolean_like, item.parts())])).fill_null(False)
-    ).list.all()
 
 
 @check()

@@ -36,7 +36,7 @@ class Op:
     def choice(self, key: str, choices: list[str], default: str | None) -> str | None:
         value = self.given.get(key, default)
         if value == default or value in choices:
-            return value  # type: ignore[no-any-return]
+            return value
         self.fault(key, f"unknown {key} {quoted(value)}{suggest(value, choices)}")
         return None
 
@@ -73,7 +73,7 @@ class Subject:
     def test(self, name: str, argument: Any, /, **options: Any) -> Condition:
         given = {**self.reach, name: argument, **options}
         found = self.op.document.test(name, given, (*self.op.location, self.key), (*self.op.location, self.blame))
-        return found if self.reach["field"] else NEVER
+        return NEVER if self.reach["field"] == [] else found
 
     def fault(self, message: str) -> Condition:
         return self.op.fault(self.blame, message)

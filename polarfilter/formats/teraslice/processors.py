@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from polarfilter.conditions.base import NEVER, AllOf, AnyOf, Condition
@@ -74,8 +74,10 @@ def _exception(op: Op, at: int, given: Any) -> Condition:
 
 
 def _filter(op: Op) -> Rule:
-    field = op.get("field", str | list, "a field name or a list of them") or []
-    if not all(isinstance(name, str) for name in field):
+    field = op.get("field", str | list, "a field name or a list of them")
+    if field is None:
+        field = []
+    elif not all(isinstance(name, str) for name in field):
         op.fault("field", "field must list only field names")
         field = []
     mode, function = op.choice("filter_by", _MODES, "match"), op.choice("validation_function", validators.NAMES, None)
@@ -124,14 +126,20 @@ def _unknown_fields(op: Op) -> Rule:
     return Rule("drop" if op.inverted() else "keep", known, "unknown fields")
 
 
+def _instant(text: str) -> datetime:
+    """Python's reader lacks a bare year or month, and the hour 24."""
+    day, clock = re.split(r"[T\s]|$", text.upper())[:2]
+    if re.fullmatch("[0-9]{4}(-[0-9]{2})?", day):
+        day += "-01-01"[len(day) - 4 :]
+    return datetime.fromisoformat(f"{day}T{re.sub('^24', '00', clock) or '00'}") + timedelta(clock.startswith("24"))
+
+
 def _limit(op: Op, key: str, default: str, sign: str) -> str | None:
     text = op.get(key, str, "a date or a duration", default)
     if re.fullmatch(ISO_8601, text):
         try:
-            instant = datetime.fromisoformat(
-                (text + "-01-01"[len(text) - 4 :] if re.fullmatch("[0-9]{4}(-[0-9]{2})?", text) else text).upper()
-            )
-        except ValueError:
+            instant = _instant(text)
+        except (ValueError, OverflowError):
             op.fault(key, f"cannot read the date {quoted(text)}; write it like 2024-03-01T12:00:00Z")
             return None
         return (instant if instant.tzinfo else instant.replace(tzinfo=UTC)).isoformat(timespec="milliseconds")

@@ -68,6 +68,8 @@ _REQUIRED = {
     "some": "fn",
     "every": "fn",
 }
+# Teraslice does not check arguments, so anything truthy turns these on.
+_SWITCHES = {"allowUnderscores", "allowTrailingDot", "requireTld", "requireHyphen", "caseSensitive", "ignoreWhitespace"}
 _NEED_AN_OBJECT = ("inNumberRange", "isLength", "inIPRange")
 
 
@@ -165,8 +167,13 @@ def validator(subject: Subject, name: str, given: Any) -> Condition:
         return _OTHERS[name](subject, arguments)
     check, renamed = _CHECKS[name]
     options = _DEFAULTS.get(name, {}) | {
-        native: arguments[key] for key, native in renamed.items() if arguments.get(key) is not None
+        native: bool(arguments[key]) if key in _SWITCHES else arguments[key]
+        for key, native in renamed.items()
+        if arguments.get(key) is not None
     }
+    for key in renamed.keys() - _SWITCHES - {"value"}:
+        if isinstance(arguments.get(key), bool | list | dict):
+            return subject.fault(f"{key} must be text, not {quoted(arguments[key])}")
     reach = (
         {} if name in _OF_WHOLE_LISTS else {"lists": "all", "only": "text"} if name in _OF_TEXT else {"lists": "all"}
     )
