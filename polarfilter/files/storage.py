@@ -56,7 +56,12 @@ def is_within(path: str, folder: str) -> bool:
 @cache
 def _s3(settings: frozenset[tuple[str, str]]) -> Any:
     """A client for each state of the environment, from which it takes its endpoint, region and credentials."""
-    return fs.S3FileSystem()
+    given = dict(settings)
+    # Named outright, so that Arrow is sure to reach the same server as Polars' scans.
+    return fs.S3FileSystem(
+        endpoint_override=given.get("AWS_ENDPOINT_URL_S3") or given.get("AWS_ENDPOINT_URL"),
+        region=given.get("AWS_REGION") or given.get("AWS_DEFAULT_REGION"),
+    )
 
 
 def _locate(path: str) -> tuple[Any, str]:
@@ -64,6 +69,14 @@ def _locate(path: str) -> tuple[Any, str]:
         settings = frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
         return _s3(settings), path.removeprefix(S3).rstrip("/")
     return fs.LocalFileSystem(), absolute(path)
+
+
+def cause(error: BaseException) -> str:
+    """The first line of a library's message, without any credential that a server echoed."""
+    line = (str(error).strip() or type(error).__name__).splitlines()[0]
+    for secret in filter(None, map(os.environ.get, _SECRETS)):
+        line = line.replace(secret, "***")
+    return line
 
 
 @contextmanager
@@ -74,10 +87,7 @@ def blaming(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (OSError, pa.ArrowException, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        for secret in filter(None, map(os.environ.get, _SECRETS)):
-            cause = cause.replace(secret, "***")
-        raise DataError(f"{name}: {cause}") from None
+        raise DataError(f"{name}: {cause(error)}") from None
 
 
 def _info(path: str) -> Any:

@@ -1,0 +1,253 @@
+"""Inputs and outputs in S3, against moto's server on loopback."""
+
+import gzip
+import io
+import json
+import os
+import traceback
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import polarfilter as pf
+from polarfilter.files import storage
+
+moto = pytest.importorskip("moto.server", reason="needs moto[server], of the test extra")
+boto3 = pytest.importorskip("boto3", reason="needs moto[server], of the test extra")
+
+pytestmark = pytest.mark.usefixtures("here")
+
+LARGE = pf.Filter(pf.keep(pf.field("n").range(">1"), name="large"))
+SECRETS = {
+    "AWS_ACCESS_KEY_ID": "dummy-key-id",
+    "AWS_SECRET_ACCESS_KEY": "dummy-secret",
+    "AWS_SESSION_TOKEN": "dummy-token",
+}
+FORMATS = {"parquet": "parquet", "arrow": "ipc", "csv": "csv", "jsonl": "ndjson", "json": "json"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    """The environment says everything, so that no library looks elsewhere for an endpoint or credentials."""
+    server = moto.ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    settings = SECRETS | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_REGION": "us-east-1",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in settings.items():
+            patch.setenv(name, value)
+        yield boto3.Session().client("s3")
+    server.stop()
+
+
+class Bucket:
+    """A new bucket, seen through another library than those under test."""
+
+    def __init__(self, client):
+        self.client, self.name = client, uuid.uuid4().hex
+        client.create_bucket(Bucket=self.name)
+
+    def __truediv__(self, key):
+        return f"s3://{self.name}/{key}"
+
+    def put(self, key, content):
+        self.client.put_object(Bucket=self.name, Key=key, Body=content)
+
+    def get(self, key):
+        return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
+
+    def write(self, key, values):
+        getattr(pl.DataFrame({"n": values}), f"write_{FORMATS[key.rsplit('.')[-1]]}")(buffer := io.BytesIO())
+        self.put(key, buffer.getvalue())
+
+    def read(self, key):
+        return getattr(pl, f"read_{FORMATS[key.rsplit('.')[-1]]}")(io.BytesIO(self.get(key))).rows()
+
+    def tree(self, prefix=""):
+        """Every object but the empty markers of folders, which Arrow leaves wherever it deletes."""
+        assert not self.client.list_multipart_uploads(Bucket=self.name).get("Uploads")
+        found = self.client.list_objects_v2(Bucket=self.name, Prefix=prefix).get("Contents", [])
+        return {key.removeprefix(prefix): self.get(key) for item in found if not (key := item["Key"]).endswith("/")}
+
+
+@pytest.fixture
+def bucket(client):
+    return Bucket(client)
+
+
+@pytest.fixture
+def shops(bucket):
+    bucket.write("in/shop=007/a.parquet", [1, 2])
+    bucket.write("in/shop=012/a.parquet", [3, 4])
+    bucket.put("in/_SUCCESS", b"")
+    bucket.put("in/shop=007/", b"")
+    bucket.write("input/beside.parquet", [9])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_file_to_file(format, bucket):
+    bucket.write(f"in.{format}", [1, 2, 3])
+    LARGE.run(bucket / f"in.{format}", bucket / f"out/kept.{format}", bucket / f"out/rejected.{format}")
+    assert bucket.read(f"out/kept.{format}") == [(2,), (3,)]
+    assert bucket.read(f"out/rejected.{format}") == [(1, "large")]
+    assert sorted(bucket.tree("out/")) == [f"kept.{format}", f"rejected.{format}"]
+    assert LARGE.apply(bucket / f"in.{format}").collect().rows() == [(2,), (3,)]
+
+
+def test_compressed_text_keeps_its_spelling(bucket):
+    bucket.put("in.csv.gz", gzip.compress(b'n;note\r\n1;a\r\n02.0;"b"\r\n'))
+    LARGE.run(bucket / "in.csv.gz", bucket / "kept.csv.gz")
+    assert gzip.decompress(bucket.get("kept.csv.gz")) == b'n;note\r\n02.0;"b"\r\n'
+
+
+def test_between_disk_and_s3(bucket):
+    pl.DataFrame({"n": [2, 3]}).write_parquet("in.parquet")
+    LARGE.run("in.parquet", bucket / "kept.parquet")
+    LARGE.run(bucket / "kept.parquet", "back/")
+    assert Path("back/kept.parquet").read_bytes() == Path("in.parquet").read_bytes()
+
+
+@pytest.mark.parametrize("source", ["in", "in/", "in/*/*.parquet", "in/**/*.parquet", "in/shop=*"])
+def test_folders_and_globs_have_partition_keys(source, bucket, shops):
+    kept, rejected = LARGE.split(bucket / source)
+    assert isinstance(kept, pl.LazyFrame)
+    assert kept.collect().rows() == [(2, "007"), (3, "012"), (4, "012")]
+    assert rejected.collect().rows() == [(1, "007", "large")]
+
+
+def test_a_whole_bucket_and_a_list_of_paths(bucket):
+    bucket.write("a.csv", [1, 2])
+    bucket.write("b.csv", [3])
+    assert LARGE.apply([bucket / "b.csv", bucket / "a.csv"]).collect().rows() == [(3,), (2,)]
+    for source in (f"s3://{bucket.name}", bucket / "", bucket / "*.csv"):
+        other = Bucket(bucket.client)
+        LARGE.run(source, other / "")
+        assert (other.read("a.csv"), other.read("b.csv")) == ([(2,)], [(3,)])
+
+
+@pytest.mark.parametrize("name", ["a b+c.parquet", "day=1%2F2/é.parquet", "a[1].parquet", "a#b?.parquet"])
+def test_a_key_is_only_a_key(name, bucket):
+    bucket.write(f"in/{name}", [1, 2])
+    LARGE.run(bucket / "in", bucket / "out/")
+    assert bucket.read(f"out/{name}") == [(2,)]
+    assert LARGE.apply(bucket / f"in/{name}").collect().rows() == [(2,)]
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_folders_are_mirrored(on_workers, bucket, shops):
+    with ThreadPoolExecutor(2) as pool:
+        LARGE.run(bucket / "in", bucket / "kept/", bucket / "rejected/", executor=pool if on_workers else None)
+    expected = [".polarfilter/manifest.json", "_SUCCESS", "shop=007/a.parquet", "shop=012/a.parquet"]
+    assert sorted(bucket.tree("kept/")) == sorted(bucket.tree("rejected/")) == expected
+    assert bucket.read("kept/shop=012/a.parquet") == [(3,), (4,)]
+    assert bucket.read("rejected/shop=007/a.parquet") == [(1, "large")]
+
+
+def test_where_opens_no_other_partition(bucket, shops):
+    bucket.put("in/shop=099/a.parquet", b"damaged")
+    LARGE.run(bucket / "in", bucket / "kept.csv", where="shop = '012'")
+    assert bucket.get("kept.csv") == b"n,shop\n3,012\n4,012\n"
+
+
+def test_resume_skips_what_is_unchanged(bucket, shops):
+    def resumed():
+        return LARGE.run(bucket / "in", bucket / "out/", resume=True).resumed
+
+    assert (resumed(), resumed()) == (0, 2)
+    bucket.write("in/shop=007/a.parquet", [1, 2, 5, 6, 7])
+    assert resumed() == 1
+    assert bucket.read("out/shop=007/a.parquet") == [(2,), (5,), (6,), (7,)]
+    bucket.client.delete_object(Bucket=bucket.name, Key="in/shop=007/a.parquet")
+    assert resumed() == 1
+    assert sorted(bucket.tree("out/")) == [".polarfilter/manifest.json", "_SUCCESS", "shop=012/a.parquet"]
+
+
+@pytest.mark.parametrize("output", ["kept.jsonl", "kept.parquet"])
+def test_a_failed_run_leaves_a_file_whole_and_no_litter(output, bucket):
+    bucket.write("in/a.jsonl", [1, 2])
+    LARGE.run(bucket / "in", bucket / f"out/{output}")
+    before = bucket.tree("out/")
+    bucket.write("in/b.jsonl", [0, 7])
+    with pytest.raises(pf.TooManyRejected):
+        LARGE.run(bucket / "in", bucket / f"out/{output}", bucket / "out/rejected.csv", max_rejected=0.1)
+    bucket.put("in/c.jsonl", b'{"n": 5}\n{"n": \n')
+    with pytest.raises(pf.DataError, match=r"c\.jsonl"):
+        LARGE.run(bucket / "in", bucket / f"out/{output}", bucket / "out/rejected.csv", report=bucket / "out/r.json")
+    assert bucket.tree("out/") == before
+
+
+def test_a_failed_run_leaves_a_folder_whole_and_its_work_is_reused(bucket, shops):
+    LARGE.run(bucket / "in", bucket / "out/")
+    before, stricter = bucket.tree("out/"), pf.Filter(pf.keep(pf.field("n").range(">3")))
+    with pytest.raises(pf.TooManyRejected):
+        stricter.run(bucket / "in", bucket / "out/", max_rejected=0.5)
+    assert {key: data for key, data in bucket.tree("out/").items() if "/staged/" not in key} == before
+    assert stricter.run(bucket / "in", bucket / "out/", resume=True).resumed == 2
+    assert bucket.read("out/shop=012/a.parquet") == [(4,)]
+    assert bucket.tree("out/").keys() == before.keys()
+
+
+def test_inputs_and_the_files_of_others_are_not_replaced(bucket, shops):
+    bucket.put("out/shop=007/a.parquet", b"precious")
+    before = bucket.tree()
+    for source, output, message in [
+        ("in", "out/", "did not write this file"),
+        ("in", "in/clean/", "inside the input"),
+        ("input/beside.parquet", "input/beside.parquet", "is the input"),
+    ]:
+        with pytest.raises(pf.DataError, match=message):
+            LARGE.run(bucket / source, bucket / output)
+    assert bucket.tree() == before
+
+
+def test_an_object_too_large_for_one_copy_is_streamed(bucket, monkeypatch):
+    monkeypatch.setattr(storage, "_LARGEST_S3_COPY", 1)
+    bucket.write("in.csv", [1, 2])
+    LARGE.run(bucket / "in.csv", bucket / "out/kept.csv")
+    assert bucket.tree("out/") == {"kept.csv": b"n\n2\n"}
+
+
+def test_the_command_writes_no_secret(bucket, shops, cli):
+    LARGE.save("rules.yaml")
+    for report in ("report.json", "report.html"):
+        result = cli("run", "rules.yaml", bucket / "in", "-o", bucket / "out/", "--report", bucket / report)
+        assert result.exit_code == 0, result.output
+    assert json.loads(bucket.get("report.json"))["kept"] == 3
+    written = result.output.encode() + b"".join(bucket.tree().values())
+    assert not [secret for secret in SECRETS.values() if secret.encode() in written]
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "message"),
+    [
+        ("{}absent.csv", None, "no such file or folder"),
+        ("{}in/*.csv", None, "found no input file"),
+        ("s3://absent/in.csv", None, "no such file or folder"),
+        ("{}in", "s3://absent/kept.csv", "s3://absent/kept.csv: "),
+        ("{}in", "s3://absent/kept/", "s3://absent/kept/"),
+        ("s3://dummy-key-id:dummy-secret@bucket/in.csv", None, "cannot hold credentials"),
+        ("{}in", "s3://dummy-key-id:dummy-secret/more@bucket/", "cannot hold credentials"),
+    ],
+)
+def test_errors_are_clear_and_hold_no_secret(source, output, message, bucket, shops):
+    with pytest.raises(pf.DataError, match=message) as caught:
+        LARGE.run(source.format(bucket / ""), output)
+    assert "dummy" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_secret_that_a_server_echoes_is_hidden(client):
+    with pytest.raises(pf.DataError) as caught, storage.blaming("s3://bucket/in.csv"):
+        raise OSError("refused " + " ".join(SECRETS.values()))
+    assert str(caught.value) == "s3://bucket/in.csv: refused *** *** ***"
+    assert "dummy" not in "".join(traceback.format_exception(caught.value))
