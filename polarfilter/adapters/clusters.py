@@ -2,13 +2,13 @@
 
 import json
 import pickle
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
-from itertools import chain
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 from polarfilter.adapters.memory import Arrow, Pandas
 from polarfilter.adapters.table import EagerTable, Table
@@ -17,8 +17,11 @@ from polarfilter.engine.judge import Judge
 from polarfilter.engine.tally import Tally
 from polarfilter.values.layout import Layout
 
+# Spark sends 10,000 rows at a time, too few for a plan to run at full speed.
 _SPARK_ROWS = 100_000
-_unpacked: dict[str, Any] = {}
+_SPARK_BYTES = 2**26
+
+Work = Callable[[EagerTable, Judge], Any]
 
 
 @dataclass(frozen=True)
@@ -26,156 +29,183 @@ class Parcel:
     """Something that a worker unpickles once, however many tasks it runs, so that indexes are built once too."""
 
     key: str
-    content: bytes
+    content: bytes = field(compare=False, repr=False)
 
     @classmethod
-    def of(cls, thing: Any) -> "Parcel":
+    def of(cls, thing: Any) -> Self:
         content = pickle.dumps(thing)
         return cls(sha256(content).hexdigest(), content)
 
-    def open(self) -> Any:
-        if (thing := _unpacked.get(self.key)) is None:
-            thing = pickle.loads(self.content)
-            if len(_unpacked) >= 4:
-                _unpacked.clear()
-            _unpacked[self.key] = thing
-        return thing
+
+@lru_cache(4)
+def unpack(parcel: Parcel) -> Any:
+    return pickle.loads(parcel.content)
 
 
-def _part(adapter: type[EagerTable], data: Any, parcel: Parcel, which: str) -> Any:
-    judge: Judge = parcel.open()
-    table = adapter(data, judge.rules.wanted)
-    return (
-        table.apply(judge) if which == "kept" else table.split(judge)[1] if which == "rejected" else table.tally(judge)
-    )
+def _kept(table: EagerTable, judge: Judge) -> Any:
+    return table.apply(judge)
 
 
-def _in_sequence(tallies: Iterator[Tally]) -> Tally:
+def _rejected(table: EagerTable, judge: Judge) -> Any:
+    return table.split(judge)[1]
+
+
+def _counted(table: EagerTable, judge: Judge) -> Tally:
+    return table.tally(judge)
+
+
+def _in_sequence(tallies: Iterable[Tally]) -> Tally:
     """Add up partitions, each of which numbered its rows from 0."""
     total = Tally()
     for tally in tallies:
-        for sample in (sample for samples in tally.samples.values() for sample in samples):
-            sample["row"] += total.rows
+        for samples in tally.samples.values():
+            for sample in samples:
+                sample["row"] += total.rows
         total.add(tally)
     return total
 
 
 class Cluster(Table):
+    """A frame whose partitions are tables of one `adapter`."""
+
     adapter: type[EagerTable]
 
-    @property
-    def empty(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _empty(self) -> Any:
+        """A partition with no rows."""
 
-    def local_parts(self) -> Iterator[Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def _fetched(self) -> Iterator[Any]:
+        """The columns that rules read, brought to this process."""
 
-    def mapped(self, judge: Judge, which: str) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _mapped(self, work: Work, judge: Judge) -> Any: ...
+
+    @cached_property
+    def _read(self) -> list[int]:
+        """The positions of the columns that rules read. One is needed in any case, to count rows by."""
+        names = list(map(str, self.data.columns))
+        read = set(self.wanted.among(names) or names[:1])
+        return [at for at, name in enumerate(names) if name in read]
 
     def layouts(self) -> list[Layout]:
-        return self.adapter(self.empty, self.wanted).layouts()
+        return self.adapter(self._empty(), self.wanted).layouts()
 
     def chunks(self) -> Iterator[Chunk]:
         start = 0
-        for part in self.local_parts():
+        for part in self._fetched():
             table = self.adapter(part, self.wanted)
             yield Chunk(table.view, table.layout, start)
             start += table.view.height
 
     def apply(self, judge: Judge) -> Any:
-        return self.mapped(judge, "kept")
+        return self._mapped(_kept, judge)
 
     def split(self, judge: Judge) -> tuple[Any, Any]:
         judge.check_reason_column(self.data.columns)
-        return self.apply(judge), self.mapped(judge, "rejected")
-
-
-def _dask_part(data: Any, parcel: Parcel, which: str) -> Any:
-    return _part(Pandas, data, parcel, which)
+        return self._mapped(_kept, judge), self._mapped(_rejected, judge)
 
 
 class Dask(Cluster):
     adapter = Pandas
 
-    @property
-    def empty(self) -> Any:
+    def _empty(self) -> Any:
         return self.data._meta
 
-    def local_parts(self) -> Iterator[Any]:
-        return (part.compute() for part in self.data.partitions)
+    def _narrow(self) -> Any:
+        return self.data[list(dict.fromkeys(self.data.columns[self._read]))]
 
-    def _shared(self, judge: Judge) -> Any:
+    def _fetched(self) -> Iterator[Any]:
+        return (part.compute() for part in self._narrow().to_delayed())
+
+    @staticmethod
+    def _shared(judge: Judge) -> Any:
         """One node of the graph, so that long lists travel to each worker once."""
         import dask
 
         parcel = Parcel.of(judge)
         return dask.delayed(parcel, name=f"polarfilter-{parcel.key}", traverse=False)
 
-    def mapped(self, judge: Judge, which: str) -> Any:
-        empty = self.empty if which == "kept" else Pandas(self.empty, self.wanted).split(judge)[1]
-        return self.data.map_partitions(_dask_part, self._shared(judge), which, meta=empty)
+    def _mapped(self, work: Work, judge: Judge) -> Any:
+        empty = work(Pandas(self._empty(), self.wanted), judge)
+        return self.data.map_partitions(_on_dask, work, self._shared(judge), meta=empty)
 
     def tally(self, judge: Judge) -> Tally:
         import dask
 
-        shared = self._shared(judge)
-        return _in_sequence(
-            dask.compute(*(dask.delayed(_dask_part)(part, shared, "tally") for part in self.data.to_delayed()))
-        )
+        shared, task = self._shared(judge), dask.delayed(_on_dask)
+        return _in_sequence(dask.compute(*(task(part, _counted, shared) for part in self._narrow().to_delayed())))
 
 
-def _spark_parts(batches: Iterator[Any], shared: Any, which: str) -> Iterator[Any]:
-    """Spark sends 10,000 rows at a time, too few for a plan to run at full speed."""
-    import pyarrow as pa
-
-    pending: list[Any] = []
-    for batch in chain(batches, [None]):
-        pending += [] if batch is None else [batch]
-        if pending and (batch is None or sum(map(len, pending)) >= _SPARK_ROWS):
-            result = _part(Arrow, pa.Table.from_batches(pending), shared.value, which)
-            yield from (
-                [pa.record_batch({"tally": [json.dumps(result.to_json())]})]
-                if which == "tally"
-                else result.to_batches()
-            )
-            pending = []
+def _on_dask(part: Any, work: Work, parcel: Parcel) -> Any:
+    judge = unpack(parcel)
+    return work(Pandas(part, judge.rules.wanted), judge)
 
 
 class Spark(Cluster):
     adapter = Arrow
 
-    @cached_property
-    def empty(self) -> Any:
+    def _empty(self) -> Any:
         from pyspark.sql.pandas.types import to_arrow_schema
 
         zone = self.data.sparkSession.conf.get("spark.sql.session.timeZone")
         return to_arrow_schema(self.data.schema, timezone=zone).empty_table()
 
-    def _read_columns(self) -> Any:
-        names = self.wanted.among(self.data.columns) or self.data.columns[:1]
-        return self.data.select(*(f"`{name.replace('`', '``')}`" for name in names))
+    def _columns(self, positions: Iterable[int]) -> tuple[Any, list[str]]:
+        """Some columns under plain names, and their true ones, in which Spark would parse dots and ignore case."""
+        names, chosen = self.data.columns, list(positions)
+        plain = [f"c{at}" for at in range(len(names))]
+        return self.data.toDF(*plain).select([plain[at] for at in chosen]), [names[at] for at in chosen]
 
-    def local_parts(self) -> Iterator[Any]:
-        yield self._read_columns().toArrow()
+    def _fetched(self) -> Iterator[Any]:
+        frame, names = self._columns(self._read)
+        yield frame.toArrow().rename_columns(names)
 
-    def _work(self, judge: Judge, which: str) -> Any:
+    def _shared(self, judge: Judge) -> Any:
         parcel = Parcel.of(judge)
         # Spark Connect has no broadcast variables; there the parcel travels with the function.
-        context = (
-            getattr(self.data.sparkSession, "_sc", None) if ".connect." not in type(self.data).__module__ else None
-        )
-        return partial(
-            _spark_parts, shared=context.broadcast(parcel) if context else SimpleNamespace(value=parcel), which=which
-        )
+        if ".connect." in type(self.data).__module__:
+            return SimpleNamespace(value=parcel)
+        return self.data.sparkSession.sparkContext.broadcast(parcel)
 
-    def mapped(self, judge: Judge, which: str) -> Any:
+    def _mapped(self, work: Work, judge: Judge) -> Any:
         from pyspark.sql import types
 
         reason = types.ArrayType(types.StringType()) if judge.reasons == "all" else types.StringType()
-        added = [types.StructField(judge.reason_column, reason)] if which == "rejected" else []
-        return self.data.mapInArrow(self._work(judge, which), types.StructType([*self.data.schema.fields, *added]))
+        added = [types.StructField(judge.reason_column, reason)] if work is _rejected else []
+        frame, names = self._columns(range(len(self.data.columns)))
+        schema = types.StructType([*self.data.schema.fields, *added])
+        return frame.mapInArrow(partial(_on_spark, names, work, self._shared(judge)), schema)
 
     def tally(self, judge: Judge) -> Tally:
-        rows = self._read_columns().mapInArrow(self._work(judge, "tally"), "tally string").collect()
+        frame, names = self._columns(self._read)
+        rows = frame.mapInArrow(partial(_on_spark, names, _tally_row, self._shared(judge)), "tally string").collect()
         return _in_sequence(Tally.from_json(json.loads(row.tally)) for row in rows)
+
+
+def _tally_row(table: EagerTable, judge: Judge) -> Any:
+    import pyarrow as pa
+
+    return pa.table({"tally": [json.dumps(table.tally(judge).to_json())]})
+
+
+def _on_spark(names: list[str], work: Work, shared: Any, batches: Iterator[Any]) -> Iterator[Any]:
+    import pyarrow as pa
+
+    judge = unpack(shared.value)
+    for group in _grouped(batches):
+        table = pa.Table.from_batches(group).rename_columns(names)
+        yield from work(Arrow(table, judge.rules.wanted), judge).to_batches()
+
+
+def _grouped(batches: Iterator[Any]) -> Iterator[list[Any]]:
+    group: list[Any] = []
+    rows = size = 0
+    for batch in batches:
+        group.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if rows >= _SPARK_ROWS or size >= _SPARK_BYTES:
+            yield group
+            group, rows, size = [], 0, 0
+    if group:
+        yield group

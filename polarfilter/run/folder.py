@@ -4,8 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any, Self
 
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import DataError
@@ -14,44 +14,44 @@ from polarfilter.files.output import write_whole
 from polarfilter.run.tasks import Staged, Task
 
 SUCCESS = "_SUCCESS"
+_MANIFEST = ".polarfilter/manifest.json"
+_STAGING = ".polarfilter/staged"
 
 
 class Folder:
     def __init__(self, name: str) -> None:
         self.name, self.path = name.rstrip("/"), storage.real(name)
-        self.staging = f"{self.path}/.polarfilter/staged"
-        self._manifest = f"{self.path}/.polarfilter/manifest.json"
+        self.staging = f"{self.path}/{_STAGING}"
 
     @contextmanager
-    def held(self) -> Iterator["Folder"]:
+    def held(self) -> Iterator[Self]:
         """Read the folder's state, and keep other runs on this machine out of it."""
-        local = not storage.is_remote(self.path)
-        existed = not local or os.path.exists(self.path)
+        with nullcontext() if storage.is_remote(self.path) else self._held_on_disk():
+            self._present = storage.walk(self.path)
+            manifest = self._read(_MANIFEST) or {}
+            self._files: dict[str, dict[str, Any]] = manifest.get("files", {})
+            self.finished_now: str | None = manifest.get("now")
+            self.unfinished_now: str | None = self._read(f"{_STAGING}/now")
+            yield self
+
+    @contextmanager
+    def _held_on_disk(self) -> Iterator[None]:
+        made = [self.staging, os.path.dirname(self.staging), *[self.path] * (not os.path.exists(self.path))]
         with storage.blaming(self.name):
             storage.make_parent(self.staging)
-            lock = os.open(self.path, os.O_RDONLY) if local and sys.platform != "win32" else None
-        try:
-            if lock is not None:
-                _lock(lock, self.name)
-            self._present = storage.walk(self.path)
-            stored = self._read(self._manifest) if ".polarfilter/manifest.json" in self._present else {}
-            self._files: dict[str, dict[str, Any]] = stored.get("files", {})
-            self.finished_now: str | None = stored.get("now")
-            self.unfinished_now: str | None = (
-                self._read(f"{self.staging}/now") if ".polarfilter/staged/now" in self._present else None
-            )
-            yield self
-        finally:
-            for empty in [self.staging, os.path.dirname(self.staging), *[self.path] * (not existed)] if local else ():
-                with suppress(OSError):
-                    os.rmdir(empty)
-            if lock is not None:
-                os.close(lock)
+        with _locked(self.path, self.name):
+            try:
+                yield
+            finally:
+                for empty in made:
+                    with suppress(OSError):
+                        os.rmdir(empty)
 
-    @staticmethod
-    def _read(path: str) -> Any:
+    def _read(self, relative: str) -> Any:
+        """A record of an earlier run, or None."""
+        path = f"{self.path}/{relative}"
         try:
-            return json.loads(storage.read_bytes(path))
+            return json.loads(storage.read_bytes(path)) if relative in self._present else None
         except ValueError:
             raise DataError(f"{path}: this record of an earlier run is damaged; empty the output folder") from None
 
@@ -77,14 +77,13 @@ class Folder:
 
     def finished(self, task: Task, staged: Staged) -> Tally | None:
         """The tally of a task whose output is staged or published already."""
-        if all(path.removeprefix(f"{self.path}/") in self._present for path in (staged.data, staged.record)):
-            return Tally.from_json(self._read(staged.record))
+        data, record = (path.removeprefix(f"{self.path}/") for path in (staged.data, staged.record))
+        if data in self._present and record in self._present:
+            return Tally.from_json(self._read(record))
         entry, stamp = self._files.get(staged.relative, {}), self._present.get(staged.relative)
-        return (
-            Tally.from_json(entry["tally"])
-            if stamp and entry.get("key") == task.key and entry["stamp"] == list(stamp)
-            else None
-        )
+        if stamp and entry.get("key") == task.key and entry["stamp"] == list(stamp):
+            return Tally.from_json(entry["tally"])
+        return None
 
     def begin(self, now: str | None, resume: bool) -> None:
         if not resume:
@@ -96,9 +95,8 @@ class Folder:
         self, outputs: Sequence[tuple[Task, Staged, Tally]], superseded: Callable[[str], bool], now: str | None
     ) -> None:
         """Move staged files into place, and remove our earlier outputs of sources that are `superseded`."""
-        staged_files, present = storage.walk(self.staging), storage.walk(self.path)
-        self._present = present
-        moving = [(task, staged) for task, staged, _ in outputs if os.path.basename(staged.data) in staged_files]
+        self._present, waiting = storage.walk(self.path), storage.walk(self.staging)
+        moving = [(task, staged) for task, staged, _ in outputs if staged.basename in waiting]
         current = {staged.relative for _, staged, _ in outputs}
         stale = [
             relative
@@ -107,10 +105,7 @@ class Folder:
         ]
         # Claimed first, so that a run which is killed half-way leaves no file that the next takes for a stranger's.
         for task, staged in moving:
-            sizes = [
-                *self._files.get(staged.relative, {}).get("sizes", ()),
-                staged_files[os.path.basename(staged.data)].size,
-            ]
+            sizes = [*self._files.get(staged.relative, {}).get("sizes", ()), waiting[staged.basename].size]
             self._files[staged.relative] = {"source": task.file.path, "sizes": sizes}
         self._save(now)
         if moving or stale:
@@ -118,13 +113,7 @@ class Folder:
         for _, staged in moving:
             storage.move(staged.data, f"{self.path}/{staged.relative}")
         for relative in stale:
-            if (
-                relative in present
-                and list(present[relative]) == self._files[relative].get("stamp", list(present[relative]))
-                and self._is_ours(relative)
-            ):
-                self._remove(relative)
-            del self._files[relative]
+            self._withdraw(relative)
         stamps = storage.walk(self.path)
         for task, staged, tally in outputs:
             stamp = stamps[staged.relative]
@@ -138,25 +127,38 @@ class Folder:
         self._save(now)
         storage.remove_folder(self.staging)
 
-    def _remove(self, relative: str) -> None:
-        storage.remove(f"{self.path}/{relative}")
-        if not storage.is_remote(self.path):
-            with suppress(OSError):
-                os.removedirs(os.path.dirname(f"{self.path}/{relative}"))
+    def _withdraw(self, relative: str) -> None:
+        """Forget an earlier output, and remove it unless someone has changed it."""
+        stamp, path = self._present.get(relative), f"{self.path}/{relative}"
+        if stamp and self._is_ours(relative) and self._files[relative].get("stamp") in (None, list(stamp)):
+            storage.remove(path)
+            if not storage.is_remote(path):
+                with suppress(OSError):
+                    os.removedirs(os.path.dirname(path))
+        del self._files[relative]
 
     def _save(self, now: str | None) -> None:
-        write_whole(self._manifest, json.dumps({"version": 1, "now": now, "files": self._files}).encode())
+        write_whole(f"{self.path}/{_MANIFEST}", json.dumps({"version": 1, "now": now, "files": self._files}).encode())
 
     def mark_complete(self) -> None:
         storage.write_bytes(f"{self.path}/{SUCCESS}", b"")
 
 
-def _lock(descriptor: int, name: str) -> None:
+@contextmanager
+def _locked(folder: str, name: str) -> Iterator[None]:
+    if sys.platform == "win32":
+        yield
+        return
     import fcntl
 
+    with storage.blaming(name):
+        descriptor = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        raise DataError(f"{name}: another run is writing to this folder") from None
-    except OSError:  # Some network file systems have no locks.
-        return
+        with suppress(OSError):  # Some network file systems have no locks.
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise DataError(f"{name}: another run is writing to this folder") from None
+        yield
+    finally:
+        os.close(descriptor)

@@ -11,9 +11,11 @@ from polarfilter.engine.judge import instant
 from polarfilter.engine.tally import Tally
 from polarfilter.files import storage
 from polarfilter.files.columnar import ParquetSource
+from polarfilter.files.finding import InputFile
 from polarfilter.files.output import Target
 from polarfilter.files.source import Source, in_order
 from polarfilter.run.destinations import Destination, refuse_overwriting
+from polarfilter.run.executors import distribute
 from polarfilter.run.folder import Folder
 from polarfilter.run.job import Job, Sink, Watcher
 from polarfilter.run.tasks import Staged, Task
@@ -24,7 +26,13 @@ PART_ROWS = 4_000_000
 Side = tuple[Destination, Folder] | None
 
 
+def _digest(*parts: object) -> str:
+    return sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
 class Mirror:
+    """Divides a run into tasks, and keeps the tallies of those that are done by their position."""
+
     def __init__(
         self, job: Job, files: Files, sides: tuple[Side, Side], compression: str | None, executor: Any
     ) -> None:
@@ -43,7 +51,7 @@ class Mirror:
         return ((at, side[1]) for at, side in enumerate(self.sides) if side)
 
     def _outputs(self, side: int) -> list[tuple[Task, Staged]]:
-        return [(task, staged) for task in self.tasks if (staged := (task.kept, task.rejected)[side])]
+        return [(task, staged) for task in self.tasks if (staged := task.outputs[side])]
 
     def _is_input(self, path: str) -> bool:
         return any(root.covers(path) for root in self.files.roots)
@@ -52,53 +60,38 @@ class Mirror:
     def _now(self) -> str | None:
         return self.job.judge.now.isoformat() if self.job.judge.rules.is_relative else None
 
-    def _plan(self) -> None:
+    def _fingerprint(self) -> str:
+        """Changes with whatever, beside a file itself, decides its outputs."""
         job, judge, reader = self.job, self.job.judge, self.job.reader
-        rules = [
-            (name, rule.action, rule.mode, rule.fails.identity())
-            for name, rule in zip(judge.rules.names, judge.rules.rules, strict=True)
-        ]
-        where = reader.where and reader.where.rules.rules[0].condition.identity()
-        typed = (
+        return _digest(
+            judge.rules.names,
+            [(rule.action, rule.mode, rule.fails.identity()) for rule in judge.rules.rules],
+            (judge.missing, judge.reasons, judge.reason_column, self._now),
+            reader.where and reader.where.rules.rules[0].condition.identity(),
             [key for key in reader.whole.partitions if key.name in reader.wanted.typed],
             sorted(reader.whole.fitted.items()),
+            (reader.options, job.detailed, job.provenance, self.compression),
         )
-        settings = (
-            judge.missing,
-            judge.reasons,
-            judge.reason_column,
-            self._now,
-            reader.options,
-            job.detailed,
-            job.provenance,
-            self.compression,
-        )
-        digest = sha256(repr((rules, where, typed, settings)).encode(errors="backslashreplace")).hexdigest()
-        self.sources, self.tasks = [], []
+
+    def _plan(self) -> None:
+        fingerprint = self._fingerprint()
+        self.sources: list[Source] = []
+        self.tasks: list[Task] = []
         for source in self.files.dataset.sources:
             parts = self._parts(source)
             for at, groups in enumerate(parts):
-                file = source.file
-                names = [side and side[0].relative(file, at if len(parts) > 1 else None) for side in self.sides]
-                key = sha256(
-                    repr((digest, file.path, file.stamp, groups, names)).encode(errors="backslashreplace")
-                ).hexdigest()[:32]
-                staged = [
-                    Staged(
-                        name,
-                        Target(
-                            f"{side[1].name}/{name}",
-                            f"{side[1].staging}/{key}",
-                            side[0].format_for(file),
-                            self.compression,
-                        ),
-                    )
-                    if side and name
-                    else None
-                    for side, name in zip(self.sides, names, strict=True)
-                ]
                 self.sources.append(source)
-                self.tasks.append(Task(file, groups, key, *staged))
+                self.tasks.append(self._task(fingerprint, source.file, groups, at if len(parts) > 1 else None))
+
+    def _task(self, fingerprint: str, file: InputFile, groups: range | None, part: int | None) -> Task:
+        names = [side and side[0].relative(file, part) for side in self.sides]
+        key = _digest(fingerprint, file.path, file.stamp, groups, names)
+
+        def staged(destination: Destination, folder: Folder) -> Staged:
+            name, format = destination.relative(file, part), destination.format_for(file)
+            return Staged(name, Target(f"{folder.name}/{name}", f"{folder.staging}/{key}", format, self.compression))
+
+        return Task(file, groups, key, tuple(side and staged(*side) for side in self.sides))
 
     def _parts(self, source: Source) -> Sequence[range | None]:
         if self.executor is None or not isinstance(source, ParquetSource) or source.estimated_rows() < 2 * PART_ROWS:
@@ -114,9 +107,7 @@ class Mirror:
         found = {}
         for at, task in enumerate(self.tasks):
             tallies = [
-                folder.finished(task, staged)
-                for side, folder in self._folders()
-                if (staged := (task.kept, task.rejected)[side])
+                folder.finished(task, staged) for side, folder in self._folders() if (staged := task.outputs[side])
             ]
             if tallies[0] and all(tallies):
                 found[at] = tallies[0]
@@ -144,17 +135,12 @@ class Mirror:
             return self.tasks[at].run(self.job, watch, self.sources[at], sinks)
 
         if self.executor is not None:
-            from polarfilter.run.executors import distribute
-
-            for at, tally in distribute(
-                self.executor,
-                self.job,
-                [self.tasks[at] for at in pending],
-                self.folders[0].staging if self.folders else None,
-            ):
-                self.tallies[pending[at]] = tally
-                watch(tally)
-        elif any(sinks):
+            tasks, staging = [self.tasks[at] for at in pending], self.folders[0].staging if self.folders else None
+            with closing(distribute(self.executor, self.job, tasks, staging)) as finished:
+                for at, tally in finished:
+                    self.tallies[pending[at]] = tally
+                    watch(tally)
+        elif any(sinks):  # A single output file takes its rows in order.
             self.tallies.update(zip(pending, map(work, pending), strict=True))
         else:
             with closing(in_order(work, pending)) as tallies:
@@ -178,8 +164,5 @@ class Mirror:
             )
 
         for side, folder in self._folders():
-            folder.publish(
-                [(task, staged, self.tallies[at]) for at, (task, staged) in enumerate(self._outputs(side))],
-                superseded,
-                self._now,
-            )
+            outputs = [(task, staged, self.tallies[at]) for at, (task, staged) in enumerate(self._outputs(side))]
+            folder.publish(outputs, superseded, self._now)

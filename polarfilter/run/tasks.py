@@ -24,6 +24,10 @@ class Staged(NamedTuple):
         return str(self.target.path)
 
     @property
+    def basename(self) -> str:
+        return self.data.rpartition("/")[2]
+
+    @property
     def record(self) -> str:
         """Holds the tally. It is written last, so it also says that the data is whole."""
         return f"{self.data}.done"
@@ -34,8 +38,7 @@ class Task:
     file: InputFile
     groups: range | None
     key: str  # changes with the input, the rules, their lists and the options
-    kept: Staged | None
-    rejected: Staged | None
+    outputs: tuple[Staged | None, ...]  # for kept rows, and for rejected ones
 
     def run(
         self,
@@ -49,13 +52,13 @@ class Task:
         if self.groups is not None and isinstance(source, ParquetSource):
             source.restrict(self.groups)
         attempt = f".{secrets.token_hex(4)}"
-        targets = [
+        kept, rejected = (
             replace(staged.target, path=staged.data + attempt) if staged else sink
-            for staged, sink in zip((self.kept, self.rejected), sinks, strict=True)
-        ]
-        outputs = [staged for staged in (self.kept, self.rejected) if staged]
+            for staged, sink in zip(self.outputs, sinks, strict=True)
+        )
+        outputs = list(filter(None, self.outputs))
         try:
-            tally = job.filter(Dataset([source], job.reader.whole.partitions), False, targets[0], targets[1], watch)
+            tally = job.filter(Dataset([source], job.reader.whole.partitions), False, kept, rejected, watch)
         except BaseException:
             for staged in outputs:
                 storage.remove(staged.data + attempt)

@@ -1,0 +1,158 @@
+"""PySpark frames, on Spark in local mode."""
+
+import os
+import shutil
+import sys
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+import polarfilter as pf
+
+sql = pytest.importorskip("pyspark.sql", reason="needs the spark extra")
+if not shutil.which("java") and "JAVA_HOME" not in os.environ:
+    pytest.skip("Spark needs Java", allow_module_level=True)
+
+pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas:FutureWarning")
+
+SCHEMA = """
+    id long not null, small byte, ratio float, price decimal(38, 10), at timestamp, wall timestamp_ntz, day date,
+    took interval day to second, raw binary, tags array<string>, counts map<string, array<int>>,
+    user struct<name: string not null, seen: array<struct<at: timestamp>>>, nothing void
+"""
+RULES = pf.Filter(
+    pf.keep(pf.field("n").range(">=10"), name="large"),
+    pf.drop(pf.field("ip").in_network("10.0.0.0/28"), name="blocked"),
+    pf.drop(pf.field("name").fuzzy("Jon Smith", threshold=0.8), name="watched"),
+)
+PEOPLE = pl.DataFrame(
+    {
+        "n": range(60),
+        "ip": [f"10.0.0.{n}" if n % 7 else None for n in range(60)],
+        "name": ["Ann Lee", "Bo Wu", "John Smith"] * 20,
+    }
+)
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    settings = {
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.sql.session.timeZone": "Asia/Tokyo",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "7",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        with sql.SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture(scope="module")
+def people(spark):
+    return spark.createDataFrame(PEOPLE.rows(), "n long, ip string, name string")
+
+
+@pytest.fixture(scope="module")
+def typed(spark):
+    def row(number, at):
+        return (
+            *(
+                number,
+                number,
+                0.1 * number,
+                Decimal("0.1") * number,
+                at,
+                at.replace(tzinfo=None),
+                date(2024, 3, number),
+            ),
+            *(timedelta(number), b"\xff" * number, [f"t{number}", None], {"b": [number, None], "a": []}),
+            *((f"user{number}", [(at,)]), None),
+        )
+
+    # In Tokyo the first is on 1 March, and the second on 2 March.
+    rows = [row(1, datetime(2024, 3, 1, 14, tzinfo=UTC)), row(2, datetime(2024, 3, 1, 16, tzinfo=UTC))]
+    frame = spark.createDataFrame([*rows, (3, *[None] * 12)], SCHEMA)
+    return frame.withMetadata("price", {"unit": "EUR"})
+
+
+def rows(frame):
+    return list(map(tuple, frame.collect()))
+
+
+@pytest.mark.parametrize("reasons", ["first", "all"])
+def test_rows_and_reasons_equal_the_local_ones(reasons, people):
+    found, expected = (RULES.split(data, reasons=reasons, reason_column="why") for data in (people, PEOPLE))
+    assert list(map(rows, found)) == [frame.rows() for frame in expected]
+    assert found[1].columns == expected[1].columns
+
+
+def test_reports_equal_the_local_ones(people):
+    assert RULES.report(people).to_dict() == RULES.report(PEOPLE).to_dict()
+    assert RULES.why(people).equals(RULES.why(PEOPLE))
+
+
+def test_the_schema_and_the_values_are_kept(typed):
+    kept, rejected = pf.Filter(pf.drop(pf.field("id").equals(2), name="two")).split(typed)
+    assert kept.schema == typed.schema
+    assert rejected.schema.fields[:-1] == typed.schema.fields
+    first, second, third = rows(typed)
+    assert (rows(kept), rows(rejected)) == ([first, third], [(*second, "two")])
+
+
+def test_rules_read_every_type(typed):
+    conditions = {
+        "price": pf.field("price").equals(0.1),
+        "ratio": pf.field("ratio").equals(0.1),
+        "in the session's zone": pf.field("at").between("2024-03-01", "2024-03-01"),
+        "wall": pf.field("wall").between(None, "2024-03-01T15:00:00"),
+        "day": pf.field("day").equals("2024-03-01"),
+        "list": pf.field("tags").equals("t1"),
+        "struct": pf.field("user.name").ends_with("1"),
+    }
+    rules = pf.Filter(*(pf.drop(condition, name=name) for name, condition in conditions.items()))
+    assert rows(rules.split(typed, reasons="all")[1].select("id", "_rejected_by")) == [(1, list(conditions))]
+
+
+def test_a_name_is_only_a_name(spark):
+    frame = spark.createDataFrame([(1, 2, 3, 4), (5, 6, 7, 8)]).toDF("a.b", "c`d", "e", "E")
+    rules = pf.Filter(pf.keep(pf.field("a.b", "c`d", "E").equals(8)))
+    assert rules.apply(frame).schema == frame.schema
+    assert rows(rules.apply(frame)) == [(5, 6, 7, 8)]
+    assert rules.report(frame).kept == 1
+
+
+def test_no_rows_and_no_columns_to_read(people):
+    assert rows(RULES.apply(people.limit(0))) == []
+    assert RULES.report(people.limit(0)).rows == 0
+    assert pf.Filter(pf.keep(pf.field("absent").is_null())).report(people, missing="null").kept == 60
+
+
+def test_many_batches_keep_their_order(spark):
+    rules, key = pf.Filter(pf.drop(pf.field("id").between(2, 249_997))), "spark.sql.execution.arrow.maxRecordsPerBatch"
+    spark.conf.set(key, "10000")
+    try:
+        assert rows(rules.apply(spark.range(250_000, numPartitions=1))) == [(0,), (1,), (249_998,), (249_999,)]
+    finally:
+        spark.conf.set(key, "7")
+
+
+def test_no_job_starts_for_faulty_rules_or_before_an_action(spark, people):
+    spark.sparkContext.setJobGroup("lazy", "")
+    with pytest.raises(pf.RuleError, match='the closest is "name"'):
+        pf.Filter(pf.keep(pf.field("nam").is_null())).apply(people)
+    with pytest.raises(pf.RuleError, match="in_network"):
+        pf.Filter(pf.keep(pf.field("day").in_network("10.0.0.0/8"))).report(spark.sql("select current_date() day"))
+    with pytest.raises(pf.RuleError, match="already has a column"):
+        RULES.split(people, reason_column="ip")
+    kept, _ = RULES.split(people)
+    jobs = spark.sparkContext.statusTracker().getJobIdsForGroup
+    assert not jobs("lazy")
+    assert kept.count() == RULES.report(PEOPLE).kept
+    assert jobs("lazy")
