@@ -5,7 +5,8 @@ import gzip
 import io
 import json
 import random
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -140,6 +141,8 @@ def test_a_cell_has_no_type(condition, kept):
         ("a,b\nid,amount\n1,12\n2,3\n", "id,amount\n1,12\n", {"skip_rows": 1}),
         ("id , amount \n1, 12.5 \n2, 3\n", "id , amount \n1, 12.5 \n", {}),
         ("id,amount,,\n1,12,,\n2,3,,\n", "id,amount,,\n1,12,,\n", {}),
+        ("# by a, b, c\n# more\nid,amount\n1,12\n2,3\n", "id,amount\n1,12\n", {}),
+        ('id, amount\n"1, a", "12"\n2, "3"\n', 'id, amount\n"1, a", "12"\n', {}),
         ("amount\n12\n\n3\n", "amount\n12\n", {}),
         ("id:amount\n1:12\n2:3\n", "id:amount\n1:12\n", {"separator": ":"}),
         ("né,amount\né,12\nx,3\n", "né,amount\né,12\n", {"encoding": "cp1252"}),
@@ -183,7 +186,7 @@ def test_spellings_of_dates(cells, options):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("in.csv", "id,amount\n1,12\n\n2\n", "in.csv:4: this line has 1 cells"),
+        ("in.csv", "id,amount\n1,12\n\n2\n", "in.csv:4: this line has 1 cell and"),
         ("in.csv", 'id,amount\n"a\nb",12\n2,3,4\n', "in.csv:4: this line has 3 cells"),
         ("in.csv", 'id,amount\n1,"12\n2,3\n', "in.csv:2: a quote opens here"),
         ("in.csv", 'id,amount\n"1,12\n"2",3\n', "in.csv:2: text follows a closing quote"),
@@ -195,6 +198,9 @@ def test_spellings_of_dates(cells, options):
         ("in.jsonl", '{"amount": 1}\n' * 999 + "null\n", "in.jsonl:1000: a record must be a JSON object"),
         ("in.jsonl", '{"amount": 1}\n' * 999 + "{}{}\n", "in.jsonl:1000: invalid JSON"),
         ("in.json", '[{"amount": 1},\n{"amount": 2}', "in.json:2: invalid JSON"),
+        ("in.csv", "id,amount\n1,12\r2,3\n", "in.csv:2: this line ends differently"),
+        ("in.json", '{\n  "amount": 1\n}', "in.json:1: .*one to a line"),
+        ("in.jsonl", '{"amount": 1}\n'.encode("utf-16-le"), "--encoding"),
         ("in.parquet", "not Parquet", "in.parquet: "),
     ],
 )
@@ -369,3 +375,142 @@ def test_a_workbook_with_a_title():
 def test_a_rule_name_is_no_formula_in_a_spreadsheet():
     filtered("amount\n1\n", pf.Filter(pf.keep(pf.field("amount").range(">10"), name="=1+1")))
     assert Path("rejected.csv").read_text() == "amount,_rejected_by\n1,'=1+1\n"
+
+
+def workbook(rows):
+    with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "yyyy-mm-dd"}) as book:
+        sheet = book.add_worksheet()
+        for at, cells in enumerate(rows):
+            sheet.write_row(at, 0, cells)
+    return "in.xlsx"
+
+
+@pytest.mark.parametrize(
+    ("cells", "read"),
+    [
+        ([1, "NA"], ["1", "NA"]),
+        ([5, True], ["5", "true"]),
+        ([1.5e-12, "x"], ["1.5e-12", "x"]),
+        ([1, 1e20], [1.0, 1e20]),
+        ([date(2024, 1, 2), "null"], ["2024-01-02 00:00:00", "null"]),
+        ([date(2024, 1, 2), None], [date(2024, 1, 2), None]),
+        ([time(1, 2), time(3, 4)], [time(1, 2), time(3, 4)]),
+        ([None, None], [None, None]),
+    ],
+)
+def test_no_cell_of_a_workbook_is_lost(cells, read):
+    path = workbook([["id", "cell"], [1, cells[0]], [], [2, cells[1]]])
+    assert EVERYTHING.apply(path).collect().rows() == list(zip([1, 2], read, strict=True))
+
+
+def test_null_values_and_skipped_rows_in_a_workbook():
+    path = workbook([["amount"], [12], ["NA"]])
+    assert LARGE.run(path).rules[0].unreadable == 1
+    EVERYTHING.run(path, "kept.parquet", null_values=["NA"])
+    assert pl.read_parquet("kept.parquet").rows() == [(12,), (None,)]
+    with pytest.raises(pf.DataError, match="--skip-rows 9 leaves no header"):
+        LARGE.run(path, skip_rows=9)
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ('id, "name"\n1, Ann\n2, "Lee, \n""Bo"""\n3, \n,  x\n', ["Ann", 'Lee, \n"Bo"', None, " x"]),
+        ("id,name\n1, Ann\n", [" Ann"]),
+        ("id, name\n1, Ann\n2,Bo\n", [" Ann", "Bo"]),
+        ("name,id\n\ufeffAnn,1\n", ["\ufeffAnn"]),
+    ],
+)
+def test_a_space_after_every_separator_is_part_of_it(content, names):
+    assert filtered(content, EVERYTHING) == content.encode()
+    assert EVERYTHING.apply("in.csv").collect()["name"].to_list() == names
+
+
+def test_a_typographic_minus():
+    cell = "\N{MINUS SIGN}1,5"
+    assert (
+        filtered(f"a;b\n{cell};x\n2;y\n", pf.Filter(pf.keep(pf.field("a").equals(-1.5)))).decode() == f"a;b\n{cell};x\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("sql", "rejected", "kept"),
+    [
+        ("a >= '2024-03-01'", "31.01.2024", "04.03.2024"),
+        ("a >= DATE '2024-03-01'", "31/01/2024", "04/03/2024"),
+        ("a >= '2024-03-01'", "2024-03-01T00:30:00+02:00", "2024-03-04T00:00:00+02:00"),
+        ("a LIKE '04.%'", "31.01.2024", "04.03.2024"),
+        ("a > b", "9", "1 234"),
+        ("a > 10", "+9 ", "30 "),
+        ("a = '007'", "07", "007"),
+    ],
+)
+def test_sql_reads_cells_as_people_spell_them(sql, rejected, kept):
+    assert filtered(f"a;b\n{rejected};10\n{kept};10\n", pf.Filter(pf.keep(pf.sql(sql)))).decode() == f"a;b\n{kept};10\n"
+
+
+@pytest.mark.parametrize(("cell", "option"), [("1,234", "--decimal-comma"), ("03/04/2024", "--date-format")])
+def test_sql_refuses_ambiguous_cells(cell, option):
+    with pytest.raises(pf.DataError, match=f'in.csv: "{cell}" in "a" is ambiguous.*{option}'):
+        filtered(f"a;b\n{cell};1\n", pf.Filter(pf.keep(pf.sql("a > b"))))
+
+
+def test_a_date_format_needs_directives():
+    with pytest.raises(pf.RuleError, match="%d/%m/%Y"):
+        filtered("amount\n1\n", date_format="DD/MM/YYYY")
+
+
+@pytest.mark.parametrize("name", ["", "*", "^a$"])
+@pytest.mark.parametrize("source", ["parquet", "jsonl"])
+def test_odd_column_names_survive_conversion(source, name):
+    frame = pl.DataFrame({"amount": [12, 1], name: [1.5, 2.5]})
+    getattr(frame, WRITERS[source])(f"in.{source}")
+    for steps in ([f"in.{source}", "kept.parquet"], [f"in.{source}", "between.csv", "kept.parquet"])[: 1 + bool(name)]:
+        for start, end in pairwise(steps):
+            LARGE.run(start, end)
+        assert pq.read_table("kept.parquet").to_pylist() == [{"amount": 12, name: 1.5}]
+
+
+def test_csv_cells_give_way_to_the_types_of_other_files():
+    Path("a.csv").write_text("amount,day,count\n11,2024-01-01,\n")
+    Path("b.jsonl").write_text('{"amount": 12, "day": "2024-01-02", "count": 3}\n')
+    LARGE.run(["a.csv", "b.jsonl"], "kept.parquet")
+    assert pl.read_parquet("kept.parquet").rows() == [(11, "2024-01-01", None), (12, "2024-01-02", 3)]
+
+
+def test_joining_never_rounds_an_integer():
+    pl.DataFrame({"amount": [2**53 + 1]}).write_parquet("a.parquet")
+    pl.DataFrame({"amount": [12.5]}).write_parquet("b.parquet")
+    with pytest.raises(pf.DataError, match=r"a\.parquet: a value does not fit"):
+        LARGE.apply(["a.parquet", "b.parquet"]).collect()
+
+
+@pytest.mark.parametrize("dtype", [pl.Categorical(), pl.Enum(["z", "b", "a"])], ids=["categorical", "enum"])
+@pytest.mark.parametrize("target", ["parquet", "arrow"])
+@pytest.mark.parametrize("source", ["parquet", "arrow"])
+def test_categories_from_polars(source, target, dtype):
+    frame = FRAME.with_columns(kind=pl.Series(["a", "b", None], dtype=dtype))
+    getattr(frame, WRITERS[source])(f"in.{source}")
+    LARGE.run(f"in.{source}", f"kept.{target}")
+    kept = READERS[target](f"kept.{target}")
+    assert (kept.schema, kept.rows()) == (frame.schema, frame[[0, 2]].rows())
+
+
+def test_a_zone_that_is_an_offset_of_half_an_hour():
+    moments = pa.array([datetime(2024, 1, 1, hour, tzinfo=UTC) for hour in (18, 19)], pa.timestamp("us", "+05:30"))
+    pq.write_table(pa.table({"at": moments}), "in.parquet")
+    rules = pf.Filter(pf.keep(pf.field("at").between("2024-01-02", None)))
+    rules.run("in.parquet", "kept.parquet", "rejected.csv")
+    assert pq.read_table("kept.parquet") == pa.table({"at": moments[1:]})
+    assert "2024-01-01T23:30:00.000000+0530" in Path("rejected.csv").read_text()
+    assert len(rules.apply("in.parquet").collect()) == 1
+
+
+def test_a_nested_nan_is_not_turned_into_null():
+    pl.DataFrame({"scores": [[{"x": float("nan")}]]}).write_parquet("in.parquet")
+    with pytest.raises(pf.DataError, match=r'in\.parquet: the column "scores" holds a nested NaN'):
+        EVERYTHING.run("in.parquet", "out.jsonl")
+
+
+def test_an_array_in_a_json_lines_file():
+    assert filtered('[{"amount": 11},\n {"amount": 1}]', name="in.jsonl") == b'{"amount": 11}\n'

@@ -149,7 +149,11 @@ class Files(Table):
         scan = self.where.plan(layout).kept(scan) if self.where else scan
         frame = plan.kept(scan) if kept else plan.rejected(scan, judge.reason_column, judge.reasons == "all")
         if not self.keeps_keys:
-            return frame.drop(map(column, self._keys))
+            return (
+                frame.select(column(name) for name in frame.collect_schema() if name not in self._keys)
+                if self._keys
+                else frame
+            )
         return frame.with_columns(cells.typed(column(name), dtype).alias(name) for name, dtype in self._keys.items())
 
     @cached_property
@@ -168,6 +172,10 @@ class Files(Table):
             scans.append(scan.with_columns(pl.lit(values.get(name), pl.String).alias(name) for name in keys))
         if len(scans) == 1:
             return scans[0]
+        # Polars would round large integers to fit the floats of another file.
+        held = {found for scan in scans for found in scan.collect_schema().items()}
+        if {name for name, dtype in held if dtype.is_float()} & {name for name, dtype in held if dtype.is_integer()}:
+            return None
         return pl.concat(scans, how="diagonal_relaxed").select(map(column, [*self.dataset.schema.names, *keys]))
 
     def _streamed(self, judge: Judge, kept: bool) -> pl.LazyFrame:
@@ -201,7 +209,7 @@ class Files(Table):
                 if most is not None:
                     frame, most = frame.head(most), most - min(most, frame.height)
                 frame = frame if predicate is None else frame.filter(predicate)
-                yield frame if columns is None else frame[columns]
+                yield frame if columns is None else frame.select(map(column, columns))
                 if most == 0:
                     return
 

@@ -9,9 +9,9 @@ from polarfilter.conditions.field import FieldTest
 from polarfilter.engine.chunk import LONGEST_SHOWN, Chunk
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import DataError, Fault, quoted
+from polarfilter.files.cells import ambiguity
 from polarfilter.rules import Rule, RuleSet
-from polarfilter.values import dates, numbers
-from polarfilter.values.exprs import or_false, or_null
+from polarfilter.values.exprs import or_false
 from polarfilter.values.paths import Path
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -86,9 +86,10 @@ class Survey:
             tally.read[key] += int(found["present"].sum())
             if unreadable is None or not (wrong := found["wrong"]).any():
                 continue
-            texts = chunk.view.select(
-                or_null(value.text()).filter(wrong) if value.text() is not None else pl.repeat(value.kind, wrong.sum())
-            ).to_series()
+            if (text := value.text()) is None:
+                texts = pl.repeat(value.kind, int(wrong.sum()), eager=True)
+            else:
+                texts = chunk.view.select(text.filter(wrong)).to_series()
             tally.read[key] -= len(texts)
             # Blank text is no value.
             filled = texts.filter(texts.str.strip_chars() != "")
@@ -100,23 +101,13 @@ class Survey:
 
 
 def _refuse_ambiguous(texts: pl.Series, wrong: pl.Series, test: FieldTest, value: Value, chunk: Chunk) -> None:
-    if test.reading == "number" and value.untyped and value.spelling.decimal_comma is None:
-        pattern, advice = (
-            numbers.AMBIGUOUS,
-            "its comma may mark decimals or thousands; give --decimal-comma or --no-decimal-comma",
-        )
-    elif test.reading == "date" and value.spelling.date_format is None and getattr(test, "dates", None) == "native":
-        pattern, advice = (
-            dates.AMBIGUOUS,
-            "the order of its day, month and year is unclear; give --date-format, such as %d/%m/%Y",
-        )
-    else:
-        return
-    if (found := texts.str.contains(pattern)).any():
+    as_people_write = value.untyped if test.reading == "number" else getattr(test, "dates", None) == "native"
+    doubt = ambiguity(test.reading, value.spelling) if as_people_write else None
+    if doubt and (found := texts.str.contains(doubt.pattern)).any():
         at = found.arg_true()[0]
         row = f", row {chunk.numbers().filter(wrong)[at]} (from 0)" if len(wrong) == chunk.view.height else ""
         raise DataError(
-            f"{chunk.file}{row}: {quoted(texts[at])} in {quoted(', '.join(test.field))} is ambiguous: {advice}"
+            f"{chunk.file}{row}: {quoted(texts[at])} in {quoted(', '.join(test.field))} is ambiguous: {doubt.advice}"
         )
 
 

@@ -1,7 +1,9 @@
 """Moving between Arrow and Polars without changing a type, and joining the schemas of several files."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,29 @@ from polarfilter.errors import DataError, quoted
 from polarfilter.values.exprs import frame_of
 
 _SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+_PLAIN_OF_VIEW = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+# Polars takes only offsets of whole hours, so these borrow a zone that has had no other offset for decades.
+_ZONE_OF_OFFSET = {
+    "-09:30": "Pacific/Marquesas",
+    "+04:30": "Asia/Kabul",
+    "+05:30": "Asia/Kolkata",
+    "+05:45": "Asia/Kathmandu",
+    "+06:30": "Asia/Yangon",
+    "+09:30": "Australia/Darwin",
+}
+_KEPT_BY_POLARS = (
+    types.is_integer,
+    types.is_float32,
+    types.is_float64,
+    types.is_boolean,
+    types.is_string,
+    types.is_large_string,
+    types.is_string_view,
+    types.is_binary,
+    types.is_large_binary,
+    types.is_date32,
+    types.is_decimal128,
+)
 
 
 @dataclass(frozen=True)
@@ -37,11 +62,21 @@ def select(table: Any, which: pl.Series) -> Any:
     try:
         return chosen(table)
     except pa.ArrowNotImplementedError:  # Arrow cannot select from string views.
-        plain = pa.schema([field.with_type(_retyped(field.type, _without_views)) for field in table.schema])
-        return chosen(table.cast(plain)).cast(table.schema)
+        return chosen(table.cast(without_views(table.schema))).cast(table.schema)
 
 
-def _retyped(dtype: Any, change: Any) -> Any:
+def without_views(schema: Any) -> Any:
+    """Fields that hold no string or binary view stay exactly as they are."""
+    return pa.schema([field.with_type(_changed(field.type, _without_views)) for field in schema], schema.metadata)
+
+
+def _changed(dtype: Any, change: Callable[[Any], Any]) -> Any:
+    """Like `_retyped`, which also makes every list large, but only if `change` has anything to do."""
+    changed = _retyped(dtype, change)
+    return dtype if changed == _retyped(dtype, lambda same: same) else changed
+
+
+def _retyped(dtype: Any, change: Callable[[Any], Any]) -> Any:
     """A type with `change` applied to it and to everything nested in it."""
     dtype = change(dtype)
     if types.is_struct(dtype):
@@ -54,14 +89,22 @@ def _retyped(dtype: Any, change: Any) -> Any:
 
 
 def _without_views(dtype: Any) -> Any:
-    return (
-        {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(dtype, dtype)
-        if dtype.id in _VIEWS
-        else dtype
-    )
+    if types.is_dictionary(dtype):
+        return pa.dictionary(dtype.index_type, _without_views(dtype.value_type), dtype.ordered)
+    return _PLAIN_OF_VIEW.get(dtype.id, dtype)
 
 
-_VIEWS = (pa.string_view().id, pa.binary_view().id)
+def _decoded(dtype: Any) -> Any:
+    return _without_views(dtype.value_type if types.is_dictionary(dtype) else dtype)
+
+
+def is_text(dtype: Any) -> bool:
+    return _decoded(dtype) in (pa.string(), pa.large_string())
+
+
+def has_odd_offset(dtype: Any) -> bool:
+    """Whether a type has a time zone that Polars refuses."""
+    return bool(re.search(r"tz=[+-]\d\d:(?!00)", str(dtype)))
 
 
 def _readable(dtype: Any) -> Any:
@@ -71,6 +114,8 @@ def _readable(dtype: Any) -> Any:
         return pa.decimal128(dtype.precision, dtype.scale) if dtype.precision <= 38 else pa.float64()
     if types.is_list_view(dtype) or types.is_large_list_view(dtype):
         return pa.large_list(dtype.value_type)
+    if types.is_timestamp(dtype):
+        return pa.timestamp(dtype.unit, _ZONE_OF_OFFSET.get(dtype.tz, dtype.tz))
     return dtype
 
 
@@ -83,11 +128,10 @@ def series(name: str, values: Any) -> pl.Series:
         from pyarrow import compute
 
         values = compute.run_end_decode(values)
-    if types.is_union(values.type) or types.is_interval(values.type):
+    readable = _changed(values.type, _readable)
+    if types.is_union(readable) or types.is_interval(readable) or has_odd_offset(readable):
         raise DataError(f"the column {quoted(name)} has the type {values.type}, which Polars cannot read")
-    if _retyped(values.type, _readable) != _retyped(values.type, lambda same: same):
-        values = values.cast(_retyped(values.type, _readable))
-    return pl.Series(name, values)
+    return pl.Series(name, values if readable == values.type else values.cast(readable))
 
 
 def frame(table: Any, names: Sequence[str]) -> pl.DataFrame:
@@ -109,26 +153,13 @@ def visible_schema(schema: Any, names: Sequence[str]) -> pl.Schema:
 def polars_keeps(field: Any, top: bool = True) -> bool:
     """Whether a Parquet column passes through Polars unchanged."""
     dtype = field.type
-    if not top and (not field.nullable or field.metadata):
+    if not field.name or (not top and (not field.nullable or field.metadata)):
         return False
     if types.is_struct(dtype) or types.is_list(dtype) or types.is_large_list(dtype):
         return dtype.num_fields > 0 and all(polars_keeps(dtype.field(at), top=False) for at in range(dtype.num_fields))
     if types.is_timestamp(dtype):
         return dtype.unit != "s" and (dtype.tz in (None, "UTC") or "/" in dtype.tz)
-    simple = (
-        "integer",
-        "float32",
-        "float64",
-        "boolean",
-        "string",
-        "large_string",
-        "string_view",
-        "binary",
-        "large_binary",
-        "date32",
-        "decimal128",
-    )
-    return any(getattr(types, f"is_{name}")(dtype) for name in simple)
+    return any(is_kept(dtype) for is_kept in _KEPT_BY_POLARS)
 
 
 def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
@@ -150,15 +181,9 @@ def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
 
 
 def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
-    def decoded(dtype: Any) -> Any:
-        return _without_views(dtype.value_type if types.is_dictionary(dtype) else dtype)
-
-    for change in (lambda same: same, lambda dtype: _retyped(dtype, decoded)):
-        try:
-            pair = [pa.schema([one.with_type(change(one.type))]) for one in (known, field)]
-            return pa.unify_schemas(pair, promote_options="permissive").field(0)
-        except pa.ArrowException:
-            continue
+    for pair in ([known, field], [one.with_type(_retyped(one.type, _decoded)) for one in (known, field)]):
+        with suppress(pa.ArrowException):
+            return pa.unify_schemas([pa.schema([one]) for one in pair], promote_options="permissive").field(0)
     raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
 
 

@@ -1,9 +1,12 @@
 """The types that fit cells of text without losing anything."""
 
 from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
 
 import polars as pl
 
+from polarfilter.errors import quoted
 from polarfilter.values import dates, numbers
 from polarfilter.values.callbacks import evaluate
 from polarfilter.values.layout import PLAIN, Spelling
@@ -20,6 +23,15 @@ _SHAPES: dict[pl.DataType, str] = {
     pl.Datetime("us", "UTC"): _MOMENT + r"(?:Z|\+00:?00)$",
 }
 _TOO_PRECISE = r"[1-9](?:\.?[0-9]){16,}\.?[1-9]"
+# For SQL: the cells that a type can read but must leave to another, such as codes, long numbers, and times of day.
+_CODE = r"^\s*(?:-?0[0-9]|\+[0-9]{7})"
+_READ_AS_OTHER: dict[pl.DataType, str] = {
+    pl.Int64(): _CODE,
+    pl.Float64(): rf"{_CODE}|^\s*[+-]?[0-9]{{16}}",
+    pl.Boolean(): "[0-9]",
+    pl.Date(): f":|^{numbers.NUMBER}$",
+    dates.INSTANT: f"^{numbers.NUMBER}$",
+}
 
 Fits = tuple[pl.DataType, ...] | None  # None until a cell has been seen
 
@@ -29,12 +41,12 @@ def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = PLAIN) -> pl.
         return numbers.read_cell(cells, dtype, spelling.decimal_comma)
     if dtype.is_temporal():
         return dates.read(cells, spelling).cast(dtype)
-    return Value(cells, pl.String()).boolean().expr if dtype == pl.Boolean else cells
+    return Value(cells, pl.String()).boolean().expr if dtype == pl.Boolean else cells.cast(dtype)
 
 
 def fitting(cells: pl.Series, spelling: Spelling = PLAIN) -> Fits:
     """The types that hold every one of these cells."""
-    cells = cells.drop_nulls()
+    cells = cells.alias("cell").drop_nulls()  # Polars takes some names for patterns.
     if cells.is_empty():
         return None
 
@@ -49,6 +61,47 @@ def fitting(cells: pl.Series, spelling: Spelling = PLAIN) -> Fits:
         return not evaluate(cells, lambda text: typed(text, dtype, spelling)).has_nulls()
 
     return tuple(dtype for dtype in _SHAPES if fits(dtype, cells.head(8)) and (len(cells) <= 8 or fits(dtype, cells)))
+
+
+def readable(cells: pl.Series, spelling: Spelling) -> Fits:
+    """The types in which SQL can compare every one of these cells. Nothing is written, so any clear spelling will do.
+
+    Raises ValueError if only an ambiguous spelling keeps them from being numbers or dates.
+    """
+    name, cells = cells.name, cells.alias("cell").drop_nulls()
+    if cells.is_empty():
+        return None
+
+    def reads(dtype: pl.DataType, cells: pl.Series) -> bool:
+        if cells.str.contains(_READ_AS_OTHER[dtype]).any():
+            return False
+        filled = cells.filter(cells.str.strip_chars() != "")
+        read = partial(typed, dtype=dtype, spelling=spelling)
+        return not any(evaluate(some, read).has_nulls() for some in (filled.head(8), filled))
+
+    fits = tuple(dtype for dtype in _READ_AS_OTHER if reads(dtype, cells))
+    for dtype, reading in ((pl.Float64(), "number"), (dates.INSTANT, "date")) if not fits else ():
+        if doubt := ambiguity(reading, spelling):
+            unclear = cells.str.contains(doubt.pattern)
+            if unclear.any() and reads(dtype, cells.filter(~unclear)):
+                raise ValueError(f"{quoted(cells.filter(unclear)[0])} in {quoted(name)} is ambiguous: {doubt.advice}")
+    return fits
+
+
+class Ambiguity(NamedTuple):
+    pattern: str
+    advice: str
+
+
+def ambiguity(reading: str | None, spelling: Spelling) -> Ambiguity | None:
+    """The numbers or dates that can be read two ways, unless an option has settled it."""
+    if reading == "number" and spelling.decimal_comma is None:
+        advice = "its comma may mark decimals or thousands; give --decimal-comma or --no-decimal-comma"
+        return Ambiguity(numbers.AMBIGUOUS, advice)
+    if reading == "date" and spelling.date_format is None:
+        advice = "the order of its day, month and year is unclear; give --date-format, such as %d/%m/%Y"
+        return Ambiguity(dates.AMBIGUOUS, advice)
+    return None
 
 
 def narrow(fits: Iterable[Fits]) -> Fits:

@@ -127,7 +127,8 @@ class ParquetSource(ColumnarSource):
             for chunk in self._chunks()
         )
         # Polars trusts the total in the footer, which some writers leave at 0.
-        if split or self._footer[2] == "us" or sum(self.row_counts()) != self.metadata.num_rows:
+        miscounted = sum(self.row_counts()) != self.metadata.num_rows
+        if split or miscounted or self._footer[2] == "us" or any(map(arrow.has_odd_offset, self.schema.types)):
             return None
         scan = pl.scan_parquet([self.file.path, *more], glob=False, hive_partitioning=False)
         try:
@@ -184,9 +185,10 @@ class IpcSource(ColumnarSource):
         yield pa.Table.from_batches(pending, self.schema)
 
     def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
-        readable = all(arrow.polars_keeps(field) or pa.types.is_dictionary(field.type) for field in self.schema)
-        return (
-            pl.scan_ipc([self.file.path, *more], glob=False, hive_partitioning=False)
-            if readable and self._is_file
-            else None
-        )
+        fields = [
+            field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
+            for field in self.schema
+        ]
+        if not self._is_file or not all(map(arrow.polars_keeps, fields)):
+            return None
+        return pl.scan_ipc([self.file.path, *more], glob=False, hive_partitioning=False)

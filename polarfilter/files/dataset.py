@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from polarfilter.errors import DataError
 from polarfilter.files import arrow, cells, storage
@@ -121,9 +122,17 @@ class Dataset:
     def schema(self) -> Any:
         """The Arrow schema that holds the rows of every file."""
         schemas: dict[Source, Any] = {}
-        for reader in dict.fromkeys(map(type, self.sources)):
+        for reader in dict.fromkeys(_READERS[source.file.format] for source in self.sources):
             alike = [source for source in self.sources if type(source) is reader]
             schemas.update(zip(alike, reader.schemas(alike), strict=True))
+        # CSV cells have no type of their own: they stay text if other files hold text, or none holds anything.
+        if delimited := [source for source in self.sources if isinstance(source, DelimitedSource)]:
+            filled = [found for schema in schemas.values() for found in schema if found.type != pa.null()]
+            typed = {found.name for found in filled} - {found.name for found in filled if arrow.is_text(found.type)}
+            for source in delimited:
+                schemas[source] = pa.schema(
+                    [found if found.name in typed else found.with_type(pa.large_string()) for found in schemas[source]]
+                )
         self._own = {source: schemas[source] for source in self.sources}
         return arrow.unify(list(self._own.values()), [source.file.name for source in self.sources])
 
@@ -135,10 +144,7 @@ class Dataset:
         """Rows with their types, as a Polars frame or an Arrow table."""
         if isinstance(source, ColumnarSource):
             return source.table(rows, pl.Schema())
-        own = arrow.visible_schema(self._own[source], self._own[source].names)
-        # A CSV cell that other files hold as text is better left as it was written.
-        texts = [name for name in own if isinstance(source, DelimitedSource) and self.polars_schema[name] == pl.String]
-        return source.table(rows, pl.Schema({**own, **dict.fromkeys(texts, pl.String())}))
+        return source.table(rows, arrow.visible_schema(self._own[source], self._own[source].names))
 
     def frame(self, source: Source, rows: Any) -> pl.DataFrame:
         """Rows in the Polars form of `schema`."""

@@ -1,7 +1,7 @@
 """Reads CSV and TSV. Each record keeps its bytes, and only the cells that rules read are parsed."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
@@ -12,10 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from polarfilter.errors import DataError
+from polarfilter.errors import DataError, plural
 from polarfilter.files import cells, text
 from polarfilter.files.finding import InputFile
-from polarfilter.files.header import SAMPLE_ROWS, find_header, rows_of, spellings
+from polarfilter.files.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.source import Batch, Piece, Source, in_order
 from polarfilter.files.text import RawRows
@@ -47,17 +47,17 @@ class DelimitedSource(Source):
     def _blocks(self) -> Iterator[bytes]:
         return text.blocks(self.file.path, self.options.encoding, self.file.name)
 
+    def _unpadded(self, records: str) -> str:
+        return unpadded(pl.Series([records]), self.header.separator).item() if self.header.padded else records
+
     def _find_spellings(self, body: str) -> dict[str, Spelling]:
         names, separator = self.header.names, self.header.separator
+        body = self._unpadded(body)
         comma = '"[ +-]?[0-9.]+,[0-9]' if separator == "," else ",[0-9]"
         # Most files have no cell whose spelling is in doubt, and one search spares them the sample.
-        doubtful = (
-            pl.Series([body])
-            .str.contains(
-                rf"{comma}|\b[0-9]{{1,2}}[/-][0-9]{{1,2}}[/-][0-9]{{4}}|[^0-9.][0-9]{{1,3}}(?:\.[0-9]{{3}}){{2}}[^0-9.]"
-            )
-            .item()
-        )
+        day = r"\b[0-9]{1,2}[/-][0-9]{1,2}[/-][0-9]{4}"
+        dotted = r"[^0-9.][0-9]{1,3}(?:\.[0-9]{3}){2}[^0-9.]"
+        doubtful = pl.Series([body]).str.contains(f"{comma}|{day}|{dotted}").item()
         sample = [row for row, _ in rows_of(body, separator, SAMPLE_ROWS * doubtful) if len(row) == len(names)]
         return spellings({name: {row[at] for row in sample} for at, name in enumerate(names)}, self.options, separator)
 
@@ -109,7 +109,9 @@ class DelimitedSource(Source):
         borders[list(b'"\r\n' + self.header.separator.encode())] = True
         quotes = np.flatnonzero(view == _QUOTE)
         if not borders[view[quotes[::2] - 1]].all():
-            cell = rb'(?<![^\r\n%b])"[^"]*+(?:""[^"]*+)*+(")?' % re.escape(self.header.separator.encode())
+            separator = re.escape(self.header.separator.encode())
+            opening = rb"(?<![^\r\n%b])" % separator + (rb"|(?<=%b )" % separator if self.header.padded else b"")
+            cell = rb'(?:%b)"[^"]*+(?:""[^"]*+)*+(")?' % opening
             found = [at for match in re.finditer(cell, data) for at in (match.start(), match.start(1)) if at >= 0]
             quotes = np.array(found, np.intp)
         if len(stray := np.flatnonzero(~borders[view[quotes[1::2] + 1]])):
@@ -135,6 +137,10 @@ class DelimitedSource(Source):
         if not len(rows):
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
         data, names = text.joined(rows.records), list(names or self.header.names[:1])
+        if self.header.padded:
+            data = text.concatenated(unpadded(text.as_lines(rows.records), self.header.separator))
+        if bytes(data[:3]) == text.BOM:  # Arrow would take it out of the cell.
+            data = pa.py_buffer(b"\n" + bytes(data))
         table = csv.read_csv(
             data,
             csv.ReadOptions(column_names=self.header.names, use_threads=False, block_size=len(data) + 1),
@@ -156,18 +162,29 @@ class DelimitedSource(Source):
     def _ragged(self, records: Any, line: int) -> DataError:
         width = len(self.header.names)
         for record in map(bytes.decode, records.to_pylist()):
-            found = [len(row) for row, _ in rows_of(record, self.header.separator, 1)]
-            if record.strip() and (found not in ([], [width]) or len(rows_of(record, self.header.separator, 2)) > 1):
+            found = [len(row) for row, _ in rows_of(self._unpadded(record), self.header.separator, 2)]
+            if len(found) > 1 and record.strip():
+                return DataError(f"{self.file.name}:{line}: this line ends differently from the header: CR and LF mix")
+            if found not in ([], [width]) and record.strip():
                 return DataError(
-                    f"{self.file.name}:{line}: this line has {found[0]} cells and the header has {width}; "
+                    f"{self.file.name}:{line}: this line has {plural(found[0], 'cell')} and the header has {width}; "
                     "if the header was misread, give --separator or --skip-rows"
                 )
             line += record.count(self.line_end[-1])
         return DataError(f"{self.file.name}: a line before line {line} does not have the header's {width} cells")
 
     @classmethod
-    def types(cls, sources: Sequence[Self], names: Collection[str] | None = None) -> dict[str, pl.DataType]:
-        """The type of each column that fits all the files."""
+    def types(cls, sources: Sequence[Self], names: Collection[str]) -> dict[str, pl.DataType]:
+        """The types in which SQL sees these columns, in all the files."""
+        return {name: cells.best(fits) for name, fits in cls._fits(sources, cells.readable, names).items()}
+
+    @classmethod
+    def _fits(
+        cls,
+        sources: Sequence[Self],
+        fit: Callable[[pl.Series, Spelling], cells.Fits],
+        names: Collection[str] | None = None,
+    ) -> dict[str, cells.Fits]:
         fits: dict[str, cells.Fits] = {
             name: None for source in sources for name in source.header.names if names is None or name in names
         }
@@ -176,17 +193,22 @@ class DelimitedSource(Source):
             source, piece = task
             unsettled = [name for name in source.header.names if fits.get(name, ()) != ()]
             frame = source.parse(piece.load().rows, unsettled)  # type: ignore[arg-type]
-            return {name: cells.fitting(frame[name], source._spellings[name]) for name in unsettled}
+            try:
+                return {name: fit(frame.get_column(name), source._spellings[name]) for name in unsettled}
+            except ValueError as error:
+                raise DataError(f"{source.file.name}: {error}") from None
 
         for found in in_order(
             survey, ((source, piece) for source in sources for piece in source.pieces()) if fits else ()
         ):
             fits.update({name: cells.narrow([fits[name], types]) for name, types in found.items()})
-        return {name: cells.best(types) for name, types in fits.items()}
+        return fits
 
     @classmethod
     def schemas(cls, sources: Sequence[Self]) -> list[Any]:
-        types = cls.types(sources)
+        """A column without a single cell is Null, so that it gives way to the type of any other file."""
+        found = cls._fits(sources, cells.fitting)
+        types = {name: pl.Null() if fits is None else cells.best(fits) for name, fits in found.items()}
         return [
             pl.DataFrame(schema={name: types[name] for name in source.header.names}).to_arrow().schema
             for source in sources

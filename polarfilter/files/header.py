@@ -7,6 +7,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import polars as pl
+
 from polarfilter.errors import DataError, quoted
 from polarfilter.files.options import ReadOptions
 from polarfilter.values import dates, numbers
@@ -22,6 +24,7 @@ class Header:
     text: str  # as written, with its line end
     separator: str
     above: str  # the title and blank lines
+    padded: bool = False  # a space follows each separator
 
 
 def rows_of(text: str, separator: str, count: int) -> list[tuple[list[str], int]]:
@@ -43,19 +46,24 @@ def _filled(cells: Sequence[str]) -> int:
 def header_row(rows: Sequence[Sequence[str]], fields: Collection[str]) -> tuple[int, int] | None:
     """Which row is the header, and how many of the rules' fields it names.
 
-    It is the first row with text, unless the rows down to one that names more fields are too sparse to be data.
+    It is the first row with text, unless the rows down to a better one are too sparse to be data, or could not be
+    the header of the rows that follow.
     """
     best, widest = None, 0
     for at, cells in enumerate(rows):
-        if filled := _filled(cells):
-            named = len({cell.strip() for cell in cells}.intersection(fields))
+        if not (filled := _filled(cells)):
+            continue
+        named = len({cell.strip() for cell in cells}.intersection(fields))
+        if best is None:
+            best = (at, named)
+        else:
+            width = len(rows[best[0]])
             sparse = widest < filled and widest <= max(2, filled // 2)
-            if best is None or (
-                sparse
-                and (named > best[1] or (named == best[1] == 0 and widest == 1 < len(cells) > len(rows[best[0]])))
-            ):
+            misfit = width != len(cells) and all(len(row) == len(cells) for row in rows[at:] if _filled(row))
+            lone_title = sparse and widest == 1 and len(cells) > width and not best[1]
+            if lone_title or (named > best[1] and (sparse or misfit)):
                 best = (at, named)
-            widest = max(widest, filled)
+        widest = max(widest, filled)
     return best
 
 
@@ -72,11 +80,27 @@ def find_header(head: str, default: str, options: ReadOptions, fields: Collectio
             cells, end = rows[at]
             start = rows[at - 1][1] if at else 0
             steady = len(cells) > 1 and all(len(row) == len(cells) for row, _ in rows[at:] if _filled(row))
-            header = Header(column_names(cells, fields, name), body[start:end], separator, skipped + body[:start])
+            text, padded = body[start:end], is_padded(body[start : 2**16], separator)
+            if padded:
+                cells = rows_of(unpadded(pl.Series([text]), separator).item(), separator, 1)[0][0]
+            header = Header(column_names(cells, fields, name), text, separator, skipped + body[:start], padded)
             choices.append(((named, steady, -at, len(cells) * (len(cells) > 1)), header))
     if not choices:
         return Header((), "", options.separator or default, head)
     return max(choices, key=lambda choice: choice[0])[1]
+
+
+def is_padded(head: str, separator: str) -> bool:
+    """Whether a space follows every separator, in the header and the records alike, and so belongs to it."""
+    if separator in " \t" or f"{separator} " not in head.partition("\n")[0]:
+        return False
+    unquoted = re.sub(r'"[^"]*(?:"|$)', '"', head)
+    return not re.search(rf'{re.escape(separator)}[^ "\r\n]', unquoted) and f"{separator} " in unquoted
+
+
+def unpadded(records: pl.Series, separator: str) -> pl.Series:
+    """Without the space after each separator. Quoted cells are matched only to be passed over."""
+    return records.str.replace_all(rf'(?:({pl.escape_regex(separator)}) ?|^)("(?:[^"]|"")*")?', "${1}${2}")
 
 
 def column_names(cells: Sequence[str], fields: Collection[str], name: str) -> tuple[str, ...]:
@@ -103,7 +127,7 @@ def spellings(columns: dict[str, set[str]], options: ReadOptions, separator: str
     point = r"\s*[+-]?(?:[0-9,]*\.[0-9]+|[0-9]{1,3}(?:,[0-9]{3}){2,})\s*$"
     unclear = r"\s*[+-]?(?:[1-9][0-9]{0,2}[.,][0-9]{3}|[0-9]{1,3}(?:\.[0-9]{3}){3})\s*$"  # The last may be an address.
     commas = {name: _evidence(cells, numbers.COMMA_DECIMAL, point, unclear) for name, cells in columns.items()}
-    # Spreadsheets that write decimal commas separate by semicolons. There, a column that proves nothing follows the rest.
+    # Spreadsheets with decimal commas separate by semicolons. There, a column that proves nothing follows the rest.
     usual = True if separator == ";" and set(commas.values()) - {None} == {True} else None
     return {
         name: Spelling(

@@ -16,7 +16,7 @@ from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
 from polarfilter.errors import DataError
-from polarfilter.files import text
+from polarfilter.files import arrow, text
 from polarfilter.files.json_types import Shape
 from polarfilter.files.source import Batch, Piece, Source, in_order
 from polarfilter.files.text import RawRows
@@ -40,7 +40,7 @@ class JsonSource(Source):
         first = next(blocks, b"")
         self.has_bom = first.startswith(text.BOM)
         first = first.removeprefix(text.BOM)
-        is_array = self.file.format == "json" and first.lstrip().startswith(b"[")
+        is_array = first.lstrip().startswith(b"[")
         start = 0
         for lines, numbers in (self._elements if is_array else self._lines)(chain([first], blocks)):
             if len(lines):
@@ -126,7 +126,12 @@ class JsonSource(Source):
         try:
             return json.loads(line.decode())
         except (ValueError, RecursionError) as error:
-            raise DataError(f"{self.file.name}:{number}: invalid JSON: {getattr(error, 'msg', error)}") from None
+            cause = getattr(error, "msg", error)
+            if b"\0" in line[:4]:
+                cause = "the text is not UTF-8; name its encoding with --encoding, such as utf-16-le"
+            elif line.strip() == b"{":
+                cause = "records must be one to a line, or the elements of one array"
+            raise DataError(f"{self.file.name}:{number}: invalid JSON: {cause}") from None
 
     def _regular(self, rows: RawRows, numbers: Sequence[int]) -> pl.DataFrame | None:
         """The view by Arrow's parser, if each field keeps the type that it has in the first records."""
@@ -152,14 +157,14 @@ class JsonSource(Source):
             return None
         columns = {}
         for path in paths:
-            values = pl.Series(table[path.steps[0]])
+            found = pl.Series(table[path.steps[0]])
             for step in path.steps[1:]:
-                values = values.struct.unnest().get_column(step)
-            inner = values.explode() if values.dtype == pl.List else values
+                found = found.struct.unnest().get_column(step)
+            inner = found.explode() if found.dtype == pl.List else found
             rounded = inner.dtype.is_float() and (inner.abs() >= EXACT_FLOATS).any()
-            if rounded or inner.dtype.is_nested() or values.null_count() == len(values):
+            if rounded or inner.dtype.is_nested() or found.null_count() == len(found):
                 return None
-            columns[path.column] = values
+            columns[path.column] = found
         return frame_of(columns, height=len(rows))
 
     @classmethod
@@ -188,15 +193,15 @@ class JsonSource(Source):
             not self.as_text
             and (table := _read(rows, pl.DataFrame(schema=schema).to_arrow().schema, "ignore")) is not None
         ):
-            return pl.DataFrame(table)
+            return arrow.frame(table, table.schema.names)
         decoded = self.decode(rows)
-        columns = []
+        columns = {}
         for key, dtype in schema.items():
             values = [record.get(key) for record in decoded]
             if key in self.as_text:
                 values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
             try:
-                columns.append(pl.Series(key, pa.array(values, pl.Series(dtype=dtype).to_arrow().type)))
+                columns[key] = pl.Series(pa.array(values, pl.Series(dtype=dtype).to_arrow().type))
             except UnicodeError:
                 raise DataError(
                     f'{self.file.name}: "{key}" holds half a surrogate pair, which only JSON can store'

@@ -69,6 +69,8 @@ class ReadOptions:
             raise RuleError(f"the separator must be one ASCII character, not {quoted(self.separator)}")
         if self.skip_rows is not None and self.skip_rows < 0:
             raise RuleError("the number of rows to skip cannot be negative")
+        if self.date_format is not None and "%" not in self.date_format:
+            raise RuleError(f"a date format is written like %d/%m/%Y, not {quoted(self.date_format)}")
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
         except LookupError:

@@ -1,6 +1,7 @@
 """Writes Parquet and Arrow IPC with the types and metadata of the input."""
 
 import base64
+import re
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -95,11 +96,20 @@ class IpcWriter(ArrowWriter):
 class ArrowParquetWriter(ArrowWriter):
     """For the types that Polars would alter or refuse."""
 
+    @cached_property
+    def stored(self) -> Any:
+        """Arrow cannot write a dictionary of string views, which is what a Polars Categorical is."""
+        views = any(re.search(r"dictionary<values=\w+_view", str(dtype)) for dtype in self.schema.types)
+        return arrow.without_views(self.schema) if views else self.schema
+
+    def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
+        return arrow.conform(super().encode(source, rows, added), self.stored)
+
     def start(self, stream: Any) -> None:
         from pyarrow import parquet
 
         codec = {None: "zstd", "uncompressed": "none"}.get(self.compression, self.compression)
-        self.sink = parquet.ParquetWriter(stream, self.schema, compression=codec)
+        self.sink = parquet.ParquetWriter(stream, self.stored, compression=codec)
 
 
 class PolarsParquetWriter(ArrowWriter):

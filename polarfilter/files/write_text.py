@@ -102,7 +102,7 @@ class DelimitedWriter(TextWriter):
             frame = source.parse(rows, source.header.names, nulls=False)
             frame = frame.with_columns(
                 pl.lit(None, pl.String).alias(name) for name in self.names if name not in frame.schema
-            )[self.names]
+            ).select(map(column, self.names))
         else:
             frame = _flat(self.dataset.frame(source, rows), source)
         return self._csv(frame.hstack(extra.get_columns()))
@@ -142,25 +142,35 @@ def _inert(described: tuple[str, pl.DataType]) -> pl.Expr:
     return pl.when(formula).then("'" + cell).otherwise(cell).alias(name)
 
 
-def _textual(frame: pl.DataFrame) -> pl.DataFrame:
+def _textual(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     """With bytes as the text that they hold."""
     for name, dtype in frame.schema.items():
+        holds = f"{source.file.name}: the column {quoted(name)} holds"
         if dtype == pl.Binary:
             try:
                 frame = frame.with_columns(column(name).cast(pl.String))
             except pl.exceptions.ComputeError:
-                raise DataError(
-                    f"the column {quoted(name)} holds bytes that are not text; write Parquet or Arrow"
-                ) from None
+                raise DataError(f"{holds} bytes that are not text; write Parquet or Arrow") from None
         elif "Binary" in repr(dtype):
-            raise DataError(f"the column {quoted(name)} holds nested bytes; write Parquet or Arrow")
+            raise DataError(f"{holds} nested bytes; write Parquet or Arrow")
+        elif dtype.is_nested() and _holds_nan(frame.get_column(name)):
+            raise DataError(f"{holds} a nested NaN or infinity, which JSON would lose; write Parquet or Arrow")
     return frame
+
+
+def _holds_nan(values: pl.Series) -> bool:
+    if "Float" not in repr(values.dtype):
+        return False
+    values = values.alias("value")  # Polars takes some names for patterns.
+    if values.dtype == pl.Struct:
+        return any(map(_holds_nan, values.struct.unnest()))
+    return _holds_nan(values.to_physical().explode()) if values.dtype.is_nested() else not values.is_finite().all()
 
 
 def _flat(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     """With each nested value as JSON, since a cell holds only text."""
     cells = []
-    for name, dtype in (frame := _textual(frame)).schema.items():
+    for name, dtype in (frame := _textual(frame, source)).schema.items():
         values = column(name)
         if dtype.is_nested():
             encoded = pl.struct(v=values).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
@@ -192,7 +202,7 @@ class JsonLinesWriter(TextWriter):
     def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
         extra = self.extra(source, added)
         if not isinstance(source, JsonSource):
-            return _json_lines(_textual(self.tables.frame(source, rows)).hstack(extra.get_columns()))
+            return _json_lines(_textual(self.tables.frame(source, rows), source).hstack(extra.get_columns()))
         if not extra.width:
             return text.joined(rows.records)
         lines = text.as_lines(rows.records)
@@ -220,7 +230,7 @@ def _member(name: str) -> pl.Expr:
 
 def _json_lines(frame: pl.DataFrame) -> bytes:
     """Polars writes NaN and infinity as null. Here they are spelled as Python, Spark and DuckDB read them."""
-    odd = [name for name, dtype in frame.schema.items() if dtype.is_float() and not frame[name].is_finite().all()]
+    odd = [values.name for values in frame if values.dtype.is_float() and _holds_nan(values)]
     if not odd:
         return frame.write_ndjson().encode()
     members = []

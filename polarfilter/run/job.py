@@ -120,7 +120,7 @@ class Job:
         kept: Sink | None,
         rejected: Sink | None,
         counting: Counting,
-        known: dict[Any, Verdict],
+        known: dict[tuple[int, int], Verdict],
         watch: Watcher,
     ) -> None:
         def work(task: tuple[Source, Piece]) -> tuple[Tally, list[tuple[Sink, Any]]]:
@@ -129,7 +129,8 @@ class Job:
             encoded = []
             with storage.blaming(source.file.name):
                 plan = self.judge.plan(chunk.layout)
-                mask, first, tally = known.pop((piece.start, piece.size), None) or counting.judge(plan, chunk)
+                place = (piece.start, piece.size)
+                mask, first, tally = known.pop(place) if place in known else counting.judge(plan, chunk)
                 if kept and len(first) < len(rows):
                     chosen = rows.filter(mask) if len(first) else rows
                     encoded.append((kept, kept.writer.encode(source, chosen, pl.DataFrame(height=len(chosen)))))

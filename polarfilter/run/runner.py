@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from polarfilter.adapters.files import Files
@@ -40,6 +40,7 @@ class Run:
     executor: Any = None
     progress: bool | None = None
     rule_files: Sequence[str] = ()
+    _standard: StandardOutput | None = field(default=None, init=False)
 
     @property
     def _destinations(self) -> list[Destination]:
@@ -110,12 +111,12 @@ class Run:
             if mirror is None:
                 return job.filter(dataset, keys, targets[0], targets[1], watch)
             kept, rejected = (
-                target and job.open(stack, target, dataset, keys, kept=at == 0) for at, target in enumerate(targets)
+                job.open(stack, target, dataset, keys, kept=at == 0) if target else None
+                for at, target in enumerate(targets)
             )
             return mirror.filter((kept, rejected), watch)
 
     def go(self) -> Report:
-        self._standard: StandardOutput | None = None
         self._check()
         try:
             with ExitStack() as stack:

@@ -75,6 +75,7 @@ def _conjunction(text: str) -> list[Interval]:
 
 def respell(text: pl.Expr, decimal_comma: bool | None) -> pl.Expr:
     """A cell's number without its grouping marks, and with a decimal point. Null where that would be a guess."""
+    text = text.str.replace("\N{MINUS SIGN}", "-", literal=True)
     as_comma = text.str.replace_all(r"[.\s'’]", "").str.replace(",", ".", literal=True)
     as_point = text.str.replace_all(r"[,\s'’]", "")
     settled = {None: pl.lit(None), True: as_comma, False: as_point}[decimal_comma]
