@@ -18,7 +18,14 @@ _POSTAL_CODES = {
     "DE": "[0-9]{5}",
     "CA": f"(?i-u:[ABCEGHJ-NPRSTVXY][0-9]{_CANADIAN})[{JS_SPACE}-]?(?i-u:[0-9]{_CANADIAN}[0-9])",
     "GB": f"[A-Za-z]{{1,2}}[0-9][A-Za-z0-9]?{_SPACE}?(?:[0-9][A-Za-z]{{2}})?|(?i-u:GIR){_SPACE}?0[Aa]{{2}}",
+    # The library takes any seven letters for an Eircode.
+    "IE": "[A-Za-z][0-9][0-9Ww] ?[A-Za-z0-9]{4}",
 }
+# What `any` covers, as in validator.js. With every country, a four-letter word would pass as Bermudian.
+_ANY = (
+    "AD|AT|AU|AZ|BA|BD|BE|BG|BR|BY|CA|CH|CN|CO|CZ|DE|DK|DO|DZ|EE|ES|FI|FR|GB|GR|HR|HT|HU|ID|IE|IL|IN|IR|IS|IT|"
+    "JP|KE|KR|LI|LT|LU|LV|LK|MC|MG|MX|MT|MY|NL|NO|NP|NZ|PK|PL|PR|PT|RO|RU|SA|SE|SG|SI|SK|TH|TN|TW|UA|US|ZA|ZM"
+)
 _NUMBER = rf"{_SPACE}*[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?{_SPACE}*"
 
 
@@ -51,12 +58,11 @@ def _postal_pattern(country: str) -> str | None:
 @check()
 def postal_code(value: Value, locale: str) -> pl.Expr | None:
     """A postal code of the country whose code is `locale`, or of `any`."""
-    if locale != "any" and (pattern := _postal_pattern(locale)):
-        return spelled(value, pattern, numbers=True)
-    known = {country: found for country in _countries() if (found := _postal_pattern(country))}
-    if locale != "any":
-        raise ValueError(f"no postal codes are known for {quoted(locale)}; choose from any, {', '.join(known)}")
-    return spelled(value, "|".join(dict.fromkeys(known.values())), numbers=True)
+    countries = _ANY.split("|") if locale == "any" else [locale]
+    if patterns := dict.fromkeys(filter(None, map(_postal_pattern, countries))):
+        return spelled(value, "|".join(patterns), numbers=True)
+    known = ", ".join(filter(_postal_pattern, _countries()))
+    raise ValueError(f"no postal codes are known for {quoted(locale)}; choose from any, {known}")
 
 
 @check(2000)
