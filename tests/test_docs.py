@@ -20,6 +20,12 @@ from typing import get_args
 
 import pytest
 
+from polarfilter.conditions.catalog import TESTS
+from polarfilter.conditions.checks.check import CHECKS
+from polarfilter.conditions.entries import ListFile
+from polarfilter.conditions.field import FieldTest
+from polarfilter.conditions.fuzzy import Algorithm
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -232,10 +232,14 @@ def mutated(rng, text, alphabet):
 @pytest.mark.parametrize("algorithm", reference.ALGORITHMS)
 def test_scores_and_bounds_lose_no_match(algorithm, either_way):
     rng = random.Random(algorithm)
-    alphabet = "aaabdeelnrtTE é,\t李😀"
+    alphabet = "aaabdeelnrtTE é,\t李😀@\x7f"
     entries = [
         "".join(rng.choices(alphabet, k=rng.randrange(14))) for _ in range(12 if "simmetrics" in algorithm else 120)
     ]
+    entries += [
+        "".join(rng.choices("abc d", k=size))
+        for size in (15, 16, 17, 31, 32, 33, 127) * (algorithm in reference.RAPIDFUZZ)
+    ] * 5
     values = [mutated(rng, rng.choice(entries), alphabet) for _ in range(150)]
     for threshold, normalize, listed in (
         (0.6, False, entries[:2]),

@@ -245,6 +245,11 @@ def test_sql_follows_the_meaning_of_rules():
         ("round(x / 2, 1) = 2.5", 1),
     ):
         assert len(pf.Filter(pf.keep(pf.sql(sql))).apply(frame)) == count
+    zoned = pl.Series([datetime(2024, 2, 29, 23, tzinfo=TOKYO), datetime(2024, 3, 1, tzinfo=TOKYO)])
+    assert pf.Filter(pf.keep(pf.sql("value >= '2024-03-01'"))).apply(zoned).equals(zoned[1:])
+    assert pf.Filter(pf.keep(pf.sql("user > 9.5 and 1 = 1")), pf.keep(pf.sql("true"))).apply(
+        [{"user": "10"}, {"user": "9"}]
+    ) == [{"user": "10"}]
     mixed = [{"a": 1}, {"a": "x", "b": 2}, {"a": 2.5}, {"a": "x"}, {}]
     assert pf.Filter(pf.keep(pf.sql("a > 2 or b = 2"))).apply(mixed) == mixed[1:3]
 

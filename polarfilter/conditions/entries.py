@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
 from functools import cached_property
+from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,6 +65,8 @@ def scalar(value: Any) -> Scalar:
     """A value as a rule file can hold it."""
     if type(value).__module__ == "numpy":
         value = value.item()
+    if type(value).__module__ == "ipaddress":
+        return str(value)
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal) and value.is_finite():
@@ -111,7 +114,7 @@ class Entries:
             return ListFile.model_validate(given).read()
         if hasattr(given, "to_list") or hasattr(given, "to_pylist"):
             return cls(_scalars(pl.Series(given).drop_nulls().to_list()))
-        if isinstance(given, Iterable) and not isinstance(given, str | bytes):
+        if isinstance(given, Iterable) and not isinstance(given, str | bytes | IPv4Network | IPv6Network):
             return cls(_scalars(sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)))
         return cls((scalar(given),))
 

@@ -44,7 +44,7 @@ class Expression(Condition):
 
     def _is_direct(self, scope: Scope) -> bool:
         found = [scope.layout.by_name.get(name) for name in self.names]
-        return not scope.layout.records and all(column and not column.untyped for column in found)
+        return all(column and not column.untyped and not scope.layout.records for column in found)
 
     def _attempt(self, values: Sequence[Value]) -> pl.Expr:
         """Raises RuleError if the expression does not fit these types."""
@@ -159,21 +159,25 @@ class Where(Expression):
     expression: pl.Expr
 
     def __post_init__(self) -> None:
-        meta = self.expression.meta
         try:
-            row_wise = meta.is_literal() or (meta.is_row_separable() and meta.is_length_preserving())
-        except pl.exceptions.PolarsError:
-            row_wise = False
-        if not row_wise or meta.has_multiple_outputs():
-            raise RuleError(
-                f"{self.describe()} is not row-wise: it must name its columns, and look at one row at a time"
-            )
+            self._check(None)
+        except pl.exceptions.ColumnNotFoundError:  # Polars needs the columns' types to tell.
+            return
+
+    def _check(self, schema: pl.Schema | None) -> None:
+        meta = self.expression.meta
+        if meta.has_multiple_outputs() or not (
+            meta.is_literal() or (meta.is_row_separable(schema=schema) and meta.is_length_preserving(schema=schema))
+        ):
+            advice = "it must name its columns, look at one row at a time, and hold lists rather than Series"
+            raise RuleError(f"{self.describe()} is not row-wise: {advice}")
 
     @cached_property
     def names(self) -> list[str]:
         return list(dict.fromkeys(self.expression.meta.root_names()))
 
     def over(self, schema: dict[str, pl.DataType]) -> pl.Expr:
+        self._check(pl.Schema(schema))
         return self.expression
 
     def describe(self) -> str:

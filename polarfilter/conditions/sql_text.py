@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import date, timedelta
 from functools import lru_cache
 
 import polars as pl
@@ -9,6 +10,7 @@ import sqlglot
 from sqlglot import exp
 
 from polarfilter.errors import quoted
+from polarfilter.values import dates
 from polarfilter.values.numbers import EXACT_FLOATS
 
 _DIALECT = "duckdb"
@@ -74,7 +76,7 @@ def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
 
 def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
     """The text is edited in place, since sqlglot would print some functions in forms that Polars lacks."""
-    edits = {}
+    edits: dict[tuple[int, int], str] = {}
     for found in tree.find_all(exp.Column):
         name, dtype = found.parts[0], None if found.table else schema.get(found.name)
         compared = list(found.parent.iter_expressions()) if isinstance(found.parent, exp.Predicate) else []
@@ -88,13 +90,20 @@ def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.
             )
         if dtype is not None and dtype.is_float() and not isinstance(found.parent, exp.Is):
             written = f"NULLIF({written}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
+        texts = [other for other in compared if other.is_string and not isinstance(found.parent, exp.Like | exp.ILike)]
+        if dtype in (pl.Date, pl.Datetime, pl.Time) and texts:
+            edits |= {(text.meta["start"], text.meta["end"]): _moment(text, dtype) for text in texts}
+            written = f"CAST({written} AS TIMESTAMP)" if getattr(dtype, "time_zone", None) else written
         if "start" in name.meta:
             edits[name.meta["start"], name.meta["end"]] = written
-        if dtype in (pl.Date, pl.Datetime, pl.Time) and not isinstance(found.parent, exp.Like | exp.ILike):
-            kind = "DATE" if dtype == pl.Date else "TIME" if dtype == pl.Time else "TIMESTAMP"
-            edits |= {
-                (text.meta["start"], text.meta["end"]): f"{kind} {text.sql()}" for text in compared if text.is_string
-            }
     for (start, end), written in sorted(edits.items(), reverse=True):
         sql = sql[:start] + written + sql[end + 1 :]
     return pl.sql_expr(sql)
+
+
+def _moment(text: exp.Expr, dtype: pl.DataType | None) -> str:
+    """A quoted date as a literal. A time without an offset is in the column's zone, and is given in UTC."""
+    if isinstance(dtype, pl.Datetime) and isinstance(moment := dates.parse(text.name), date):
+        instant = dates.EPOCH + timedelta(microseconds=int(dates.span(moment, dtype, dates.EPOCH).low.scaleb(6)))
+        return f"TIMESTAMP '{instant.replace(tzinfo=None).isoformat()}'"
+    return f"{'DATE' if dtype == pl.Date else 'TIME' if dtype == pl.Time else 'TIMESTAMP'} {text.sql()}"

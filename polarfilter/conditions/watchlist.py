@@ -18,7 +18,6 @@ Pairs = tuple[Any, Any, Any]  # rows, entries and scores; all the pairs of a row
 
 _FEW = 16
 _MOST_PAIRS = 8_000_000
-_LONGEST_BOUNDED_ENTRY = 1000
 
 
 class Scorer(NamedTuple):
@@ -76,7 +75,7 @@ class Watchlist:
     def closest(self, texts: pl.Series, lowest: float, earliest: bool) -> Matches:
         cutoff = max(lowest - TOLERANCE, 0)
         work = len(texts) * (1.5e-7 * (1 + self.normalize) + 3e-9 * len(self.entries))
-        bounded = self._scorer.least and lowest >= 0.6 and self._longest <= _LONGEST_BOUNDED_ENTRY
+        bounded = self._scorer.least and lowest >= 0.6 and self._longest <= letters.LONGEST
         if bounded and len(texts) > _FEW and earned(work):
             pairs = self._bounded(texts, cutoff, earliest)
         else:
@@ -104,48 +103,40 @@ class Watchlist:
 
     @built_once
     def _longest(self) -> int:
-        return int(self.entries.str.len_chars().to_numpy().max())
+        return int(self.entries.str.len_bytes().to_numpy().max())
 
     @built_once
-    def _signed(self) -> tuple[Any, letters.Signed, Any]:
-        """The order of the entries by length, their signatures in that order, and where each length starts."""
-        entries = (
-            pl.Series([" ".join(entry.split()) for entry in self.entries])
-            if self.algorithm == "token_sort"
-            else self.entries
-        )
-        order = entries.str.len_chars().arg_sort().to_numpy()
-        signed = compiled(letters.sign)(strings.utf8(entries.gather(order)))
-        return order, signed, np.flatnonzero(np.diff(signed.lengths, prepend=-1, append=-1))
-
-    @built_once
-    def _least(self) -> dict[float, Any]:
+    def _sieves(self) -> dict[float, tuple[Any, letters.Sieve]]:
         return {}
 
-    def _least_shared(self, cutoff: float) -> Any:
-        if cutoff not in self._least:
+    def _sieve(self, cutoff: float) -> tuple[Any, letters.Sieve]:
+        """The order of the entries by length, and their sieve in that order."""
+        if cutoff not in self._sieves:
             assert self._scorer.least
+            entries = (
+                pl.Series([" ".join(entry.split()) for entry in self.entries])
+                if self.algorithm == "token_sort"
+                else self.entries
+            )
+            order = entries.str.len_chars().arg_sort().to_numpy()
             a, b = np.indices((letters.LONGEST + 1, self._longest + 1))
-            self._least[cutoff] = np.ceil(
-                [self._scorer.least(cutoff, a, b, same) - 1e-6 for same in (False, True)]
-            ).astype(np.int64)
-        return self._least[cutoff]
+            least = np.ceil([self._scorer.least(cutoff, a, b, same) - 1e-6 for same in (False, True)]).astype(np.int64)
+            self._sieves[cutoff] = order, letters.sieve(letters.signed(strings.utf8(entries.gather(order))), least)
+        return self._sieves[cutoff]
 
     def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool) -> Iterator[Pairs]:
-        signed = compiled(letters.sign)(strings.utf8(texts))
+        signed = letters.signed(strings.utf8(texts))
         if self.normalize and len(odd := np.flatnonzero(~signed.plain)):
             for array, normal in zip(
-                signed, compiled(letters.sign)(strings.utf8(forms.normalized(texts.gather(odd)))), strict=True
+                signed, letters.signed(strings.utf8(forms.normalized(texts.gather(odd)))), strict=True
             ):
                 array[odd] = normal
         if self.algorithm == "token_sort":
             signed.lengths[~signed.plain] = letters.LONGEST + 1  # Sorting words drops spaces, so the length is unknown.
-        order, entries, groups = self._signed
+        order, sieve = self._sieve(cutoff)
         # Past this many candidates, RapidFuzz scores the whole list faster than it scores them pair by pair.
         most = min(len(self.entries) // 50 + 1, 100)
-        rows, partners, crowded = compiled(letters.candidates)(
-            signed, entries, groups, self._least_shared(cutoff), most
-        )
+        rows, partners, crowded = compiled(letters.candidates)(signed, sieve, most)
         if len(rows):
             ours, theirs = self._prepared(texts.gather(rows)), self._listed[order[partners]]
             yield rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)

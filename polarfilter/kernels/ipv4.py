@@ -1,11 +1,13 @@
 """Places IPv4 texts among the edges of a long table of ranges."""
 
 import numpy as np
+from numpy import uint64 as U
 
-from polarfilter.kernels.strings import Array, Strings
+from polarfilter.kernels.strings import Array
 
 NOT_IPV4 = -1
 BUCKET_BITS = 14
+_DOT = U((ord(".") - ord("0")) % 256)
 
 
 def buckets(edges: Array) -> Array:
@@ -13,44 +15,38 @@ def buckets(edges: Array) -> Array:
     return np.searchsorted(edges, np.arange(2 ** (32 - BUCKET_BITS) + 1) << BUCKET_BITS).astype(np.int32)
 
 
-def _digit(data: Array, at: int) -> int:
-    """A digit's value, or above 9 for any other byte."""
-    return int(np.int64(data[np.uint64(at)])) - 48 & 255
+def _digit(word: U, at: int) -> U:
+    """A digit's value, and above 9 for any other byte."""
+    return (word >> U(8 * at) & U(255)) - U(48) & U(255)
 
 
-def _address(data: Array, start: int, length: int) -> int:
-    # Written without branches on the bytes, as the widths of the parts cannot be predicted.
-    address, at, end, good = 0, start, start + length, True
-    for part in range(4):
-        first, second, third = _digit(data, at), _digit(data, at + 1), _digit(data, at + 2)
-        two = (second <= 9) & (at + 1 < end)
-        three = two & (third <= 9) & (at + 2 < end)
-        number = first + two * (9 * first + second)
-        number += three * (9 * number + third)
-        at += 1 + two + three
-        good &= (
-            (first <= 9)
-            & (number <= 255)
-            & ((first > 0) | (not two))
-            & (at == end if part == 3 else data[np.uint64(at)] == 46)
-        )
-        address, at = address << 8 | number, at + 1
-    return address if good else NOT_IPV4
+def _part(low: U, high: U) -> tuple[U, U, U, U]:
+    """The number and dot at the start of 16 bytes: its value, above 255 if it is bad; its bits; and what follows."""
+    a, b, c, d = _digit(low, 0), _digit(low, 1), _digit(low, 2), _digit(low, 3)
+    two = b <= U(9)
+    three = two & (c <= U(9))
+    number = a * U(100) + b * U(10) + c if three else a * U(10) + b if two else a
+    good = (a <= U(9)) & ((a != U(0)) | (not two)) & ((d if three else c if two else b) == _DOT)
+    bits = U(32) if three else U(24) if two else U(16)
+    return number if good else U(256), bits, low >> bits | high << (U(64) - bits), high >> bits
 
 
-def segments(texts: Strings, edges: Array, before: Array) -> Array:
-    """How many edges lie at or below each address, or NOT_IPV4."""
-    data, starts, lengths = texts
-    addresses = np.empty(len(starts), np.int64)
-    for row in range(len(starts)):
-        addresses[row] = _address(data, starts[row], lengths[row])
-    # A second loop lets the processor overlap the cache misses of several rows.
-    found = np.full(len(starts), NOT_IPV4, np.int32)
+def segments(words: Array, lengths: Array, edges: Array, before: Array) -> Array:
+    """How many edges lie at or below each address, or NOT_IPV4. `words` are the texts' heads, filled up with dots."""
+    addresses, lows, highs = np.empty(len(lengths), np.int64), words[0], words[1]
+    for row in range(len(lengths)):
+        a, first, low, high = _part(lows[row], highs[row])
+        b, second, low, high = _part(low, high)
+        c, third, low, high = _part(low, high)
+        d, fourth, low, high = _part(low, high)
+        good = (a | b | c | d <= U(255)) & (np.int64(first + second + third + fourth) == 8 * lengths[row] + 8)
+        addresses[row] = np.int64(a << U(24) | b << U(16) | c << U(8) | d) if good else NOT_IPV4
+    found = np.full(len(lengths), NOT_IPV4, np.int32)
     for row, address in enumerate(addresses):
         if address != NOT_IPV4:
-            low, high = before[address >> BUCKET_BITS], before[(address >> BUCKET_BITS) + 1]
-            while low < high:
-                middle = (low + high) >> 1
-                low, high = (middle + 1, high) if edges[middle] <= address else (low, middle)
-            found[row] = low
+            start, end = before[U(address >> BUCKET_BITS)], before[U((address >> BUCKET_BITS) + 1)]
+            while start < end:
+                middle = (start + end) >> 1
+                start, end = (middle + 1, end) if edges[U(middle)] <= address else (start, middle)
+            found[row] = start
     return found

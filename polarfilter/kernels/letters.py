@@ -1,99 +1,150 @@
 """Rules out pairs of texts that share too few characters to reach a fuzzy threshold.
 
-A signature has two bits for each of 32 classes of character: seen once, and seen twice. A bit that one text has
-and the other lacks is a character that cannot be matched.
+A character's class is the low five bits of its first byte, so the two cases of an ASCII letter share one. A signature
+has two bits for each class but 0: seen once, and seen twice. A bit that one text has and the other lacks is a
+character that cannot be matched.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint32, uint64
 
-from polarfilter.kernels.strings import Array, Strings
+from polarfilter.kernels.loader import compiled
+from polarfilter.kernels.strings import LONGEST_HEAD, Array, Strings, heads
 
-LONGEST = 127
-
-_UNUSUAL, _SPACE = 1 << 32, 1 << 33
-# A character has the class of its first byte; the bytes that continue it have none.
-_BITS = np.array(
-    [(byte >> 6 != 2) << byte % 32 | _UNUSUAL * (not 32 <= byte <= 126) | _SPACE * (byte == 32) for byte in range(256)]
-)
+LONGEST = LONGEST_HEAD
+_ONES, _TOPS = uint64(0x0101010101010101), uint64(0x8080808080808080)
 
 
 class Signed(NamedTuple):
     signatures: Array
-    lengths: Array  # in characters
+    lengths: Array  # in characters; above LONGEST where a text has no signature
     initials: Array
-    plain: Array  # printable ASCII with single inner spaces, which normalising only upper-cases
+    plain: Array  # surely printable ASCII with single inner spaces, which normalising only upper-cases
 
 
-def _count(bits: np.uint64) -> int:
-    # LLVM recognises this idiom, and emits the processor's own population count.
-    bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    bits = (bits & np.uint64(0x3333333333333333)) + ((bits >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return int(np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56)))
-
-
-def sign(texts: Strings) -> Signed:
-    """Signatures, in which the two cases of an ASCII letter share a class."""
+def signed(texts: Strings) -> Signed:
+    """Most texts are short, so all are signed by their first 16 bytes, and the longer ones again."""
     data, starts, sizes = texts
-    rows = len(starts)
-    signatures, lengths = np.empty(rows, np.uint64), sizes.copy()
-    initials, plain = np.empty(rows, np.uint8), np.empty(rows, np.bool_)
-    for row in range(rows):
-        start, size = starts[row], sizes[row]
-        once = twice = spaces = 0
-        previous = _SPACE
-        # Whole runs of 8 bytes, with those past the end masked out, spare most mispredicted branches.
-        for run in range(0, max(size, 16), 8):
-            for at in range(8):
-                bits = _BITS[data[np.uint64(start + run + at)]] & (run + at - size) >> 63
-                twice |= once & bits
-                once |= bits
-                spaces |= previous & bits
-                previous = bits
-        if once & _UNUSUAL:
-            for at in range(start, start + size):
-                lengths[row] -= data[at] >> 6 == 2
-        signatures[row] = np.uint64(twice << 32 | once & 0xFFFFFFFF)
-        initials[row] = data[np.uint64(start)] & 31
-        plain[row] = (once & _UNUSUAL | spaces & _SPACE == 0) & (data[np.uint64(start + max(size - 1, 0))] != 32)
-    return Signed(signatures, lengths, initials, plain)
+    found = compiled(sign)(compiled(heads)(texts, 2, ord("@")), sizes)
+    rows = np.flatnonzero(sizes > 16)
+    for size in (32, LONGEST):
+        if len(rows):
+            longer = Strings(data, starts[rows], sizes[rows])
+            for array, better in zip(
+                found, compiled(sign)(compiled(heads)(longer, size // 8, ord("@")), longer.lengths), strict=True
+            ):
+                array[rows] = better
+            rows = rows[longer.lengths > size]
+    found.lengths[rows] = LONGEST + 1
+    return found
 
 
-def candidates(texts: Signed, entries: Signed, groups: Array, least: Array, most: int) -> tuple[Array, Array, Array]:
-    """The rows and entries of the pairs that might match, and the rows that have more than `most` such entries.
+def _count(bits: uint64) -> int:
+    # LLVM recognises this idiom, and emits the processor's own population count.
+    bits -= (bits >> uint64(1)) & uint64(0x5555555555555555)
+    bits = (bits & uint64(0x3333333333333333)) + ((bits >> uint64(2)) & uint64(0x3333333333333333))
+    bits = (bits + (bits >> uint64(4))) & uint64(0x0F0F0F0F0F0F0F0F)
+    return int(np.int64((bits * _ONES) >> uint64(56)))
 
-    Entries are sorted by length, and `groups` gives where each length starts. `least[same initial, a, b]` is how
-    many characters texts of lengths a and b must share.
-    """
-    rows = np.empty(len(texts.lengths) * (most + 1), np.int32)
-    partners = np.empty_like(rows)
-    crowded = np.zeros(len(texts.lengths), np.bool_)
-    signatures, initials = entries.signatures, entries.initials
-    weights = np.array([_count(signature) for signature in signatures])
-    pairs = 0
-    for row, length in enumerate(texts.lengths):
-        signature, first = texts.signatures[row], pairs
-        weight = _count(signature)
-        crowded[row] = length > LONGEST
-        for group in range(len(groups) - 1):
-            low, high = groups[group], groups[group + 1]
-            other = entries.lengths[low]
-            if crowded[row] or least[1, length, other] > min(length, other):
-                continue
-            # Nearly always no entry comes close, and this loop, which vectorises, is the only one to run.
-            closest = 0
-            for entry in range(np.uint64(low), np.uint64(high)):
-                closest = max(closest, _count(signature & signatures[entry]))
-            if length - weight + closest < least[1, length, other]:
-                continue
-            for entry in range(low, high):
-                shared = _count(signature & signatures[entry]) + min(length - weight, other - weights[entry])
-                if shared >= least[int(texts.initials[row] == initials[entry]), length, other]:
+
+def _one(seen: tuple[uint32, uint32], byte: uint32) -> tuple[uint32, uint32]:
+    bit = uint32(uint32(1) << uint32(byte & uint32(31)))
+    return uint32(seen[0] | bit), uint32(seen[1] | seen[0] & bit)
+
+
+def _four(seen: tuple[uint32, uint32], half: uint32) -> tuple[uint32, uint32]:
+    # Spelled out, because a loop here would keep the one over rows from vectorising.
+    return _one(_one(_one(_one(seen, half), half >> uint32(8)), half >> uint32(16)), half >> uint32(24))
+
+
+def _above(word: uint64, limit: int) -> uint64:
+    """The top bit of each ASCII byte that is above a limit."""
+    return word + _ONES * uint64(127 - limit) & _TOPS
+
+
+def sign(words: Array, sizes: Array) -> Signed:
+    """`words` are the texts' heads, filled up with @, which is of class 0."""
+    rows = len(sizes)
+    once, twice, lengths = np.zeros(rows, uint32), np.zeros(rows, uint32), sizes.copy()
+    odd, after_space = np.zeros(rows, uint64), np.full(rows, 0x80, uint64)
+    for at in range(len(words)):
+        line = words[at]
+        for row in range(rows):
+            word = line[row]
+            spaces, classless = (
+                _above(word ^ _ONES * uint64(32), 0) ^ _TOPS,
+                _above(word & _ONES * uint64(31), 0) ^ _TOPS,
+            )
+            unprintable = word & _TOPS | _above(word, 126) | _above(word, 31) ^ _TOPS
+            odd[row] |= unprintable | (spaces << uint64(8) | after_space[row]) & classless
+            after_space[row] = spaces >> uint64(56)
+        for row in range(rows):
+            continuing = line[row] & ~(line[row] << uint64(1)) & _TOPS
+            lengths[row] -= _count(continuing)
+            word = line[row] & ~((continuing << uint64(1)) - (continuing >> uint64(7)))
+            once[row], twice[row] = _four(_four((once[row], twice[row]), uint32(word)), uint32(word >> uint64(32)))
+    signatures = (twice.astype(uint64) << uint64(32) | once) & ~uint64(1 << 32 | 1)
+    return Signed(signatures, lengths, words[0].astype(np.uint8) & np.uint8(31), (odd | after_space) == 0)
+
+
+class Sieve(NamedTuple):
+    """A list's signatures, arranged for one threshold. Its entries are sorted by length."""
+
+    entries: Signed
+    least: Array  # [same initial, a, b]: how many characters texts of lengths a and b must share
+    windows: Array  # [a]: the first entry of a feasible length, the end of those, and how many bits one may lack
+    lacking: Array  # [block of 64 entries, signature bit]: which of the entries lack that bit
+
+
+def sieve(entries: Signed, least: Array) -> Sieve:
+    windows = np.zeros((LONGEST + 1, 3), np.int64)
+    for length, needs in enumerate(least[1][:, entries.lengths]):
+        if len(feasible := np.flatnonzero(needs <= np.minimum(length, entries.lengths))):
+            windows[length] = feasible[0], feasible[-1] + 1, length - needs[feasible].min()
+    padded = np.pad(entries.signatures, (0, -len(entries.signatures) % 64)).reshape(-1, 1, 64)
+    lacking = np.packbits(padded >> np.arange(64, dtype=uint64)[:, None] & uint64(1) == 0, axis=2, bitorder="little")
+    return Sieve(entries, least, windows, lacking.view(uint64).reshape(-1, 64))
+
+
+def _lowest(bits: uint64) -> int:
+    return _count(~bits & (bits - uint64(1)))
+
+
+def _survivors(signature: uint64, lacking: Array, block: int, spare: int) -> uint64:
+    """Which of 64 entries lack at most `spare` of a signature's bits: 64 three-bit counters run side by side."""
+    ones, twos, fours = uint64((spare & 1) - 1), uint64((spare >> 1 & 1) - 1), uint64((spare >> 2 & 1) - 1)
+    overflowed = uint64(0)
+    while signature:
+        carry = lacking[uint64(block), uint64(_lowest(signature))]
+        ones, carry = ones ^ carry, ones & carry
+        twos, carry = twos ^ carry, twos & carry
+        fours, overflowed = fours ^ carry, overflowed | fours & carry
+        signature &= signature - uint64(1)
+    return ~overflowed
+
+
+def candidates(texts: Signed, listed: Sieve, most: int) -> tuple[Array, Array, Array]:
+    """The rows and entries of the pairs that might match, and the rows that have more than `most` such entries."""
+    signatures, lengths, initials, _ = texts
+    (their_signatures, their_lengths, their_initials, _), least, windows, lacking = listed
+    rows = np.empty(len(lengths) * (most + 1), np.int32)
+    partners, crowded, pairs = np.empty_like(rows), np.empty(len(lengths), np.bool_), 0
+    for row in range(len(lengths)):
+        signature, length, before = signatures[row], min(lengths[row], LONGEST), pairs
+        start, end, spare = windows[uint64(length), 0], windows[uint64(length), 1], windows[uint64(length), 2]
+        for block in range(start >> 6, (end + 63) >> 6):
+            left = ~uint64(0) >> uint64(max(64 * block + 64 - end, 0))
+            if spare <= 7 and len(their_lengths) > 8:
+                left &= _survivors(signature, lacking, block, spare)
+            while left and pairs - before <= most:
+                entry, left = uint64(64 * block + _lowest(left)), left & (left - uint64(1))
+                theirs, other = their_signatures[entry], their_lengths[entry]
+                shared = _count(signature & theirs) + min(length - _count(signature), other - _count(theirs))
+                if shared >= least[uint64(initials[row] == their_initials[entry]), uint64(length), uint64(other)]:
                     rows[pairs], partners[pairs] = row, entry
                     pairs += 1
-                    if pairs - first > most:
-                        pairs, crowded[row] = first, True
-                        break
+        crowded[row] = pairs - before > most or lengths[row] > LONGEST
+        pairs = before if crowded[row] else pairs
     return rows[:pairs], partners[:pairs], crowded

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from polarfilter.kernels.loader import compiled
 
 Array = NDArray[Any]
-_PADDING = np.zeros(32, np.uint8)
+LONGEST_HEAD = 128
+_PADDING = np.zeros(LONGEST_HEAD, np.uint8)
 
 
 class Strings(NamedTuple):
@@ -21,7 +22,7 @@ class Strings(NamedTuple):
 
 
 def utf8(texts: pl.Series) -> Strings:
-    """The bytes of texts that hold no null. A kernel may read up to 32 bytes past the end of any."""
+    """The bytes of texts that hold no null. They are padded, so that `heads` can read past the end of any."""
     array = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.newest())
     _, views, *buffers = array.buffers()
     if sum(map(len, buffers)) > 256 * len(texts):
@@ -50,6 +51,25 @@ def locate(views: Array, bases: Array) -> tuple[Array, Array]:
         elsewhere = bases[views[4 * row + 2] * outside] + views[4 * row + 3]
         starts[row] = elsewhere if outside else 16 * row + 4
     return starts, lengths
+
+
+def heads(texts: Strings, count: int, filler: int) -> Array:
+    """The first `count` 8-byte words of each text, filled up with a byte.
+
+    Texts differ in length, so a loop over their bytes mispredicts. A loop over these words vectorises across rows.
+    """
+    data, starts, lengths = texts
+    words = np.empty((count, len(starts)), np.uint64)
+    masks = np.array([(np.uint64(1) << np.uint64(8 * size)) - np.uint64(1) for size in range(8)] + [~np.uint64(0)])
+    filled = np.uint64(filler) * np.uint64(0x0101010101010101)
+    for at in range(count):
+        for row in range(len(starts)):
+            start, word = np.uint64(starts[row] + 8 * at), np.uint64(0)
+            for byte in range(8):
+                word |= np.uint64(data[start + np.uint64(byte)]) << np.uint64(8 * byte)
+            mask = masks[np.uint64(min(max(lengths[row] - 8 * at, 0), 8))]
+            words[at, row] = word & mask | filled & ~mask
+    return words
 
 
 def code_points(texts: pl.Series) -> Strings:
