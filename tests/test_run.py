@@ -288,7 +288,8 @@ def test_killed_half_way(earlier, process):
 
 def test_out_of_disk(earlier, process):
     arguments, before = earlier
-    command = f"import resource, runpy; resource.setrlimit({resource.RLIMIT_FSIZE}, (2**20, 2**20)); runpy.run_module('polarfilter', run_name='__main__')"
+    limit = f"import resource; resource.setrlimit({resource.RLIMIT_FSIZE}, (2**20, 2**20))"
+    command = f"{limit}; import runpy; runpy.run_module('polarfilter', run_name='__main__')"
     failed = subprocess.run([sys.executable, "-c", command, *arguments], capture_output=True, text=True)
     assert (failed.returncode, len(failed.stderr.splitlines())) == (1, 1)
     assert "kept" in failed.stderr

@@ -12,13 +12,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import csv
 
-from polarfilter.errors import DataError, plural
+from polarfilter.errors import DataError, plural, quoted
 from polarfilter.files import cells, text
 from polarfilter.files.finding import InputFile
 from polarfilter.files.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.source import Batch, Piece, Source, in_order
 from polarfilter.files.text import RawRows
+from polarfilter.values import numbers
 from polarfilter.values.exprs import column
 from polarfilter.values.layout import Column, Layout, Spelling, Wanted
 
@@ -54,12 +55,22 @@ class DelimitedSource(Source):
         names, separator = self.header.names, self.header.separator
         body = self._unpadded(body)
         comma = '"[ +-]?[0-9.]+,[0-9]' if separator == "," else ",[0-9]"
-        # Most files have no cell whose spelling is in doubt, and one search spares them the sample.
         day = r"\b[0-9]{1,2}[/-][0-9]{1,2}[/-][0-9]{4}"
-        dotted = r"[^0-9.][0-9]{1,3}(?:\.[0-9]{3}){2}[^0-9.]"
+        dotted = r"[0-9]\.[0-9]{3}\b" if separator == ";" else r"[^0-9.][0-9]{1,3}(?:\.[0-9]{3}){2}[^0-9.]"
+        # Most files have no cell whose spelling is in doubt, and one search spares them the sample.
         doubtful = pl.Series([body]).str.contains(f"{comma}|{day}|{dotted}").item()
         sample = [row for row, _ in rows_of(body, separator, SAMPLE_ROWS * doubtful) if len(row) == len(names)]
-        return spellings({name: {row[at] for row in sample} for at, name in enumerate(names)}, self.options, separator)
+        columns = {name: {row[at] for row in sample} for at, name in enumerate(names)}
+        found = spellings(columns, self.options, separator)
+        # Semicolons suggest a country where a point groups thousands, and no number in the file says either way.
+        if separator == ";" and all(spelling.decimal_comma is None for spelling in found.values()):
+            for name in self.wanted.among(list(names)):
+                if cell := min(filter(re.compile(numbers.DOTTED_THOUSAND).match, columns[name]), default=None):
+                    raise DataError(
+                        f"{self.file.name}: {quoted(cell)} in {quoted(name)} is ambiguous: its point may mark "
+                        "thousands or decimals; give --decimal-comma or --no-decimal-comma"
+                    )
+        return found
 
     @cached_property
     def layout(self) -> Layout:

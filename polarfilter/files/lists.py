@@ -1,6 +1,7 @@
 """Reads the entries of a list file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -24,7 +25,8 @@ def read_list(path: str, column: str | None, options: ReadOptions) -> tuple[list
     if column is None:
         return _lines(path, options)
     file = InputFile(path, storage.absolute(path), format_of(path, options.input_format, "format:"), stamp=stamp)
-    source = open_source(file, options, Wanted(frozenset({Path(column)})))
+    # Entries are read as text, so no spelling of a number is in doubt yet.
+    source = open_source(file, replace(options, decimal_comma=False), Wanted(frozenset({Path(column)})))
     delimited = isinstance(source, DelimitedSource)
     entries: list[Any] = []
     for piece in source.pieces():

@@ -1,9 +1,8 @@
 """A whole run: check everything, filter into staging, and publish only if all went well."""
 
-import os
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -116,6 +115,25 @@ class Run:
             )
             return mirror.filter((kept, rejected), watch)
 
+    def _mirror(self, job: Job, stack: ExitStack) -> Mirror | None:
+        """None unless the run goes file by file."""
+        if self.executor is None and not any(found.is_folder for found in self._destinations):
+            return None
+        kept, rejected = (
+            (found, stack.enter_context(Folder(found.name).held())) if found and found.is_folder else None
+            for found in (self.kept, self.rejected)
+        )
+        mirror = Mirror(job, self.files, (kept, rejected), self.compression, self.executor)
+        if self.resume:
+            mirror.resume(self.now_is_given)
+        return mirror
+
+    def _enforce_limit(self, report: Report) -> None:
+        if self.max_rejected is not None and report.rejected > self.max_rejected * report.rows + 1e-9:
+            found = f"{report.rejected:,} of {report.rows:,} rows ({share(report.rejected, report.rows)})"
+            limit = f"{self.max_rejected * 100:g}%"
+            raise TooManyRejected(f"{found} were rejected, over the limit of {limit}; no output was written", report)
+
     def go(self) -> Report:
         self._check()
         try:
@@ -131,37 +149,21 @@ class Run:
         self.judge.check(*self.files.layouts())
         if self.rejected:
             self.judge.check_reason_column({name for layout in self.files.layouts() for name in layout.by_name})
-        job, mirror = Job(self.judge, self.files.reader, bool(self.report), self.provenance), None
-        if self.executor is not None or any(found.is_folder for found in self._destinations):
-            kept, rejected = (
-                (found, stack.enter_context(Folder(found.name).held())) if found and found.is_folder else None
-                for found in (self.kept, self.rejected)
-            )
-            mirror = Mirror(job, self.files, (kept, rejected), self.compression, self.executor)
-            if self.resume:
-                mirror.resume(self.now_is_given)
+        job = Job(self.judge, self.files.reader, bool(self.report), self.provenance)
+        mirror = self._mirror(job, stack)
         resumed = mirror.files_done() if mirror else 0
         with ExitStack() as outputs:
             targets = [self._target(found, outputs) for found in (self.kept, self.rejected)]
-            with ExitStack() as reporting:
-                page = reporting.enter_context(replacing(self.report)) if self.report else None
+            with replacing(self.report) if self.report else nullcontext() as page:
                 tally = self._filter(job, mirror, targets)
                 if faults := idle_faults(self.judge.rules, tally, self.judge.missing == "null"):
                     raise RuleError(*faults)
-                report = Report(
-                    mirror.job.judge if mirror else self.judge, tally, job.detailed, len(self.files.files), resumed
-                )
-                if page and self.report:
-                    is_html = os.path.splitext(self.report)[1].lower() == ".html"
-                    storage.write_bytes(
-                        page, (report.to_html() if is_html else report.to_json()).encode(errors="backslashreplace")
-                    )
-            if self.max_rejected is not None and report.rejected > self.max_rejected * report.rows + 1e-9:
-                found = f"{report.rejected:,} of {report.rows:,} rows ({share(report.rejected, report.rows)})"
-                raise TooManyRejected(
-                    f"{found} were rejected, over the limit of {self.max_rejected * 100:g}%; no output was written",
-                    report,
-                )
+                judge = mirror.job.judge if mirror else self.judge  # Resuming may have changed `now`.
+                report = Report(judge, tally, job.detailed, len(self.files.files), resumed)
+                if page:
+                    written = report.to_html() if str(self.report).lower().endswith(".html") else report.to_json()
+                    storage.write_bytes(page, written.encode(errors="backslashreplace"))
+            self._enforce_limit(report)
             if self._standard:
                 self._standard.release()
             if mirror:

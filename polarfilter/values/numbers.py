@@ -23,7 +23,7 @@ COMMA_DECIMAL = (
     r"|[1-9][0-9]{0,2}(?:\.[0-9]{3}){2,})\s*$"
 )
 GROUPED = r"^\s*[+-]?[1-9][0-9]{0,2}(?:[,\s'’][0-9]{3})+(?:\.[0-9]+)?\s*$"
-_DOTTED_THOUSAND = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
+DOTTED_THOUSAND = r"^\s*[+-]?[1-9][0-9]{0,2}\.[0-9]{3}\s*$"
 
 _TICKS = {"ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -80,7 +80,7 @@ def respell(text: pl.Expr, decimal_comma: bool | None) -> pl.Expr:
     as_point = text.str.replace_all(r"[,\s'’]", "")
     settled = {None: pl.lit(None), True: as_comma, False: as_point}[decimal_comma]
     return (
-        pl.when(text.str.contains(f"{AMBIGUOUS}|{_DOTTED_THOUSAND}" if decimal_comma else AMBIGUOUS))
+        pl.when(text.str.contains(f"{AMBIGUOUS}|{DOTTED_THOUSAND}" if decimal_comma else AMBIGUOUS))
         .then(settled)
         .when(text.str.contains(COMMA_DECIMAL))
         .then(as_comma)
