@@ -121,10 +121,10 @@ def test_rules_read_every_type(typed):
 
 
 def test_a_name_is_only_a_name(spark):
-    frame = spark.createDataFrame([(1, 2, 3, 4), (5, 6, 7, 8)]).toDF("a.b", "c`d", "e", "E")
+    frame = spark.createDataFrame([(1, 2, 3, 4, 0), (5, 6, 7, 8, 9)]).toDF("a.b", "c`d", "e", "E", "e")
     rules = pf.Filter(pf.keep(pf.field("a.b", "c`d", "E").equals(8)))
     assert rules.apply(frame).schema == frame.schema
-    assert rows(rules.apply(frame)) == [(5, 6, 7, 8)]
+    assert rows(rules.apply(frame)) == [(5, 6, 7, 8, 9)]
     assert rules.report(frame).kept == 1
 
 

@@ -152,9 +152,9 @@ class Spark(Cluster):
         return to_arrow_schema(self.data.schema, timezone=zone).empty_table()
 
     def _columns(self, positions: Iterable[int]) -> tuple[Any, list[str]]:
-        """Some columns under plain names, and their true ones, in which Spark would parse dots and ignore case."""
+        """Some columns under plain names, and their true ones."""
         names, chosen = self.data.columns, list(positions)
-        plain = [f"c{at}" for at in range(len(names))]
+        plain = _plain(len(names))
         return self.data.toDF(*plain).select([plain[at] for at in chosen]), [names[at] for at in chosen]
 
     def _fetched(self) -> Iterator[Any]:
@@ -172,15 +172,20 @@ class Spark(Cluster):
         from pyspark.sql import types
 
         reason = types.ArrayType(types.StringType()) if judge.reasons == "all" else types.StringType()
-        added = [types.StructField(judge.reason_column, reason)] if work is _rejected else []
         frame, names = self._columns(range(len(self.data.columns)))
-        schema = types.StructType([*self.data.schema.fields, *added])
-        return frame.mapInArrow(partial(_on_spark, names, work, self._shared(judge)), schema)
+        added = [judge.reason_column] if work is _rejected else []
+        schema = types.StructType(frame.schema.fields + [types.StructField(f"c{len(names)}", reason)] * len(added))
+        return frame.mapInArrow(partial(_on_spark, names, work, self._shared(judge)), schema).toDF(*names, *added)
 
     def tally(self, judge: Judge) -> Tally:
         frame, names = self._columns(self._read)
-        rows = frame.mapInArrow(partial(_on_spark, names, _tally_row, self._shared(judge)), "tally string").collect()
-        return _in_sequence(Tally.from_json(json.loads(row.tally)) for row in rows)
+        rows = frame.mapInArrow(partial(_on_spark, names, _tally_row, self._shared(judge)), "c0 string").collect()
+        return _in_sequence(Tally.from_json(json.loads(row[0])) for row in rows)
+
+
+def _plain(count: int) -> list[str]:
+    """Names that Spark takes literally. It parses dots, ignores case, and cannot pass two columns of one name."""
+    return [f"c{at}" for at in range(count)]
 
 
 def _tally_row(table: EagerTable, judge: Judge) -> Any:
@@ -195,7 +200,8 @@ def _on_spark(names: list[str], work: Work, shared: Any, batches: Iterator[Any])
     judge = unpack(shared.value)
     for group in _grouped(batches):
         table = pa.Table.from_batches(group).rename_columns(names)
-        yield from work(Arrow(table, judge.rules.wanted), judge).to_batches()
+        result = work(Arrow(table, judge.rules.wanted), judge)
+        yield from result.rename_columns(_plain(result.num_columns)).to_batches()
 
 
 def _grouped(batches: Iterator[Any]) -> Iterator[list[Any]]:
