@@ -106,6 +106,7 @@ def test_an_absent_column_may_be_null():
         ("rules:\n- keep: {field: a, equals: null}", "is_null"),
         ("rules:\n- keep: {field: a, regex: '(?=a)(a{9999}){9999}'}", "million"),
         ("rules:\n- keep: {equals: 1}", 'needs "field"'),
+        ('[{"keep": {"field": "a", "equals": "\\ud800"}}]', "surrogate"),
         ("version: 2\nrules: []", "upgrade"),
         ("colour: red", "fits no rule format"),
         ("rules: []\nFieldMatches: []", "fits native and procesio"),
@@ -236,3 +237,21 @@ def test_the_schema_refuses_what_loading_does():
         {"equals": 1},
     ):
         assert not validator.is_valid({"rules": [{"keep": condition}]})
+
+
+def test_a_list_file_may_spell_numbers_and_days_as_a_table_does(here):
+    frame = pl.DataFrame({"n": [1234.5, 7.5, 3.0], "d": [date(2024, 3, 25), date(2024, 4, 3), date(2024, 1, 1)]})
+    for name in frame.columns:
+        document = [{"keep": {"field": name, "equals": {"file": "list.csv", "column": name}}}]
+        Path("list.csv").write_text("n;d\n1.234,5;25.03.2024\n7,5;3 April 2024\n")
+        assert pf.load(document).apply(frame).equals(frame.head(2))
+        Path("list.csv").write_text("n;d\n3;2024-01-01\n1,234;03/04/2024\n")
+        with pytest.raises(pf.RuleError, match=r"list\.csv:3: .* is ambiguous"):
+            pf.load(document).apply(frame)
+
+
+def test_a_day_finds_cells_in_any_spelling(here):
+    Path("in.csv").write_text("id;d\n1;n/a\n2;04.03.2024\n3;2024-03-04 10:00\n4;2024-01-01\n")
+    day, other = (pf.drop(pf.field("d").equals(text)) for text in ("2024-03-04", "x"))
+    for rules in (pf.Filter(day), pf.Filter(other, day), pf.Filter(pf.drop(pf.sql("d >= DATE '2024-03-01'")))):
+        assert rules.apply("in.csv").collect()["id"].to_list() == [1, 4]

@@ -262,6 +262,16 @@ def test_a_name_is_never_a_pattern():
         assert rejected.collect().drop("_rejected_by").equals(frame.tail(1))
 
 
+def test_a_key_reaches_into_the_items_of_a_list():
+    rows = [{"items": [{"sku": "a"}, {"sku": "b"}]}, {"items": [{"sku": None}, None]}, {"items": []}, {"items": None}]
+    for condition, kept in (
+        (pf.field("items.sku").equals("b"), rows[:1]),
+        (pf.field("items.sku").length("<9"), rows[:3]),
+    ):
+        rules = pf.Filter(pf.keep(condition))
+        assert rules.apply(rows) == rules.apply(pl.DataFrame(rows)).to_dicts() == kept
+
+
 def test_joined_fields_leave_out_nulls():
     rows = [{"a": "Ada", "b": None, "c": "King"}, {"a": None, "b": None, "c": None}]
     assert (

@@ -81,7 +81,12 @@ def scalar(value: Any) -> Scalar:
 
 
 def _scalars(values: Sequence[Any]) -> tuple[Scalar, ...]:
-    return tuple(values if set(map(type, values)) <= {str, int} else map(scalar, values))
+    found = tuple(values if set(map(type, values)) <= {str, int} else map(scalar, values))
+    try:
+        "".join(map(str, found)).encode()
+    except UnicodeEncodeError:
+        raise ValueError("an entry holds half of a surrogate pair") from None
+    return found
 
 
 def plain_text(value: Scalar) -> str:
@@ -116,7 +121,7 @@ class Entries:
             return cls(_scalars(pl.Series(given).drop_nulls().to_list()))
         if isinstance(given, Iterable) and not isinstance(given, str | bytes | IPv4Network | IPv6Network):
             return cls(_scalars(sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)))
-        return cls((scalar(given),))
+        return cls(_scalars([given]))
 
     def __len__(self) -> int:
         return len(self.values)

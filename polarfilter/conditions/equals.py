@@ -12,8 +12,9 @@ from polarfilter.conditions.entries import Bare
 from polarfilter.conditions.field import SCALARS, ListTest
 from polarfilter.conditions.textset import LONGEST_SET, TextSet
 from polarfilter.values import dates, numbers, texts
-from polarfilter.values.callbacks import evaluate
+from polarfilter.values.callbacks import evaluate, spread
 from polarfilter.values.exprs import either, is_among, least, position
+from polarfilter.values.layout import PLAIN
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
@@ -61,12 +62,28 @@ class Equals(ListTest):
             and self.entries.texts.str.contains("^-?[0-9]+$").all()
         ):
             return self.entries.texts.cast(dtype, strict=False)
+        if parse and self.only is None:  # Text, as from a list file, may spell a number as a cell would.
+            respelled = evaluate(self.entries.texts, lambda text: numbers.respell(text, None))
+            values = [text if isinstance(entry, str) else entry for entry, text in zip(values, respelled, strict=True)]
         return numbers.points(list(map(numbers.exact, values)), dtype)
 
     @cached_property
     def _moments(self) -> list[Any]:
-        found = (dates.parse(entry) if isinstance(entry, str) else None for entry in self.entries.values)
+        """Each entry as an ISO date or time, or else as a day in any other clear spelling."""
+        days = evaluate(
+            self.entries.texts, lambda text: pl.when(~text.str.contains(":")).then(dates.read(text, PLAIN).dt.date())
+        )
+        found = (
+            dates.parse(entry) or day if isinstance(entry, str) else None
+            for entry, day in zip(self.entries.values, days, strict=True)
+        )
         return [None if isinstance(moment, Decimal) else moment for moment in found]
+
+    @cached_property
+    def _days(self) -> pl.Series:
+        """The entries that are ISO dates, which a cell may spell in any way."""
+        iso = self.entries.texts.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}$") & (not self.strict)
+        return spread(self.entries.texts.filter(iso).str.to_date("%Y-%m-%d", strict=False), iso)
 
     @cached_property
     def _large(self) -> bool:
@@ -88,6 +105,8 @@ class Equals(ListTest):
         elif value.kind == "text" and (value.untyped or not self.strict):
             for number in value.numbers(self._large) if self._numeric else ():
                 yield number.expr, self._fit(number.dtype, False)
+            if value.untyped and self._days.count() and (instant := value.instant()):
+                yield instant.expr.dt.date(), self._days
             if bool in self.entries.kinds:
                 yield value.boolean().expr, self._fit(pl.Boolean(), False)
 
@@ -119,6 +138,7 @@ class Equals(ListTest):
                 and not self.ignore_case
                 and len(self.entries) <= LONGEST_SET
                 and value.dtype != pl.Binary
+                and not (value.untyped and self._days.count())
             )
         return value.kind in SCALARS or (value.kind == "time" and not self.strict)
 
@@ -130,6 +150,11 @@ class Equals(ListTest):
         return either(number.expr.is_not_null() for number in value.numbers(exact=False))
 
     def objection(self, value: Value) -> str | None:
+        unclear = {"number": numbers.AMBIGUOUS, "time": dates.AMBIGUOUS}.get(value.kind)
+        if unclear and str in self.entries.kinds and (found := self.entries.texts.str.contains(unclear)).any():
+            at = found.arg_true()[0]
+            message = f'"{self.entries.texts[at]}" is ambiguous; write it like 1234.5 or 2024-03-25'
+            return next(self.entries.faults([(at, message)], self.key)).message
         for entry in self.entries.values if value.untyped and Bare in self.entries.kinds else ():
             if isinstance(entry, Bare) and "." in entry and (number := numbers.exact(entry)) is not None:
                 return f'write "{entry}" in quotes for the text, or {number.normalize():f} for the number'

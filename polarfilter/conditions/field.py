@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr,
 from polarfilter.conditions.base import Condition
 from polarfilter.conditions.entries import Entries, EntriesArgument
 from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.values.callbacks import built_once
 from polarfilter.values.exprs import either, least, or_false, or_null
 from polarfilter.values.layout import Wanted
 from polarfilter.values.paths import Path, Syntax
@@ -33,7 +34,9 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_several, json_schema_input_t
 class Test(Condition, BaseModel):
     """A condition that a rule file writes as `key: argument`, with its options beside it."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, coerce_numbers_to_str=True, ignored_types=(built_once,)
+    )
 
     key: ClassVar[str]
     argument: ClassVar[str]  # the field that holds what follows the key

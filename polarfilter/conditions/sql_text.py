@@ -82,6 +82,8 @@ def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.
         compared = list(found.parent.iter_expressions()) if isinstance(found.parent, exp.Predicate) else []
         # Unquoted, a column such as `user` would be a function to Polars.
         written = name.sql(_DIALECT, identify=True)
+        if dtype is not None and (dtype == pl.String or dtype.is_numeric()) and any(map(_is_moment, compared)):
+            raise pl.exceptions.SchemaError(f"{quoted(found.name)} is not a date")  # Polars would answer false.
         if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
             large = all(bound.is_int and abs(int(bound.sql())) >= EXACT_FLOATS for bound in bounds)
             written, dtype = (
@@ -99,6 +101,10 @@ def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.
     for (start, end), written in sorted(edits.items(), reverse=True):
         sql = sql[:start] + written + sql[end + 1 :]
     return pl.sql_expr(sql)
+
+
+def _is_moment(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
 
 
 def _moment(text: exp.Expr, dtype: pl.DataType | None) -> str:

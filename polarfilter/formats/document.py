@@ -79,7 +79,7 @@ def loose(key: object) -> str:
 
 def dotted(name: str) -> dict[str, str]:
     """The option for a name in which only dots are steps, if a native path would read it otherwise."""
-    return {"path": "dotted"} if re.search(r"[\[\]]|\.[0-9]+(\.|$)|^\$\.", name) else {}
+    return {"path": "dotted"} if re.search(r"[.\[\]]", name) else {}
 
 
 def check_depth(data: Any, name: str) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal
 
 from polarfilter.values.exprs import PRIVATE
@@ -47,17 +47,22 @@ class Path:
         """This field of one record, or ABSENT."""
         if self.name in record:
             return record[self.name]
-        value: Any = record
-        for step in self.steps:
-            value = value.get(step, ABSENT) if isinstance(value, Mapping) else self._step(value, step)
-        return value
+        return reduce(self._step, self.steps, record)
 
     def _step(self, value: Any, step: str) -> Any:
+        if isinstance(value, Mapping):
+            return value.get(step, ABSENT)
         if isinstance(value, str) and self.syntax == "javascript":
             value = [unit for char in value for unit in (char if char <= "\uffff" else "\ufffd\ufffd")]
         if not isinstance(value, list | tuple) or self.syntax == "dotted":
             return ABSENT
-        if step == "length" and self.syntax == "javascript":
-            return len(value)
-        index = as_index(step)
-        return value[index] if index is not None and index < len(value) else ABSENT
+        if (index := as_index(step)) is not None:
+            return value[index] if index < len(value) else ABSENT
+        if self.syntax == "javascript":
+            return len(value) if step == "length" else ABSENT
+        found = [self._step(item, step) for item in value]
+        return (
+            ABSENT
+            if found and all(item is ABSENT for item in found)
+            else [None if item is ABSENT else item for item in found]
+        )

@@ -140,6 +140,8 @@ class Value:
             return self.derive(step, units.str.len_chars(), pl.UInt32) if step == "length" else None
         if syntax == "javascript" and self.kind == "list" and step == "length":
             return self.derive(step, self.as_list().list.len(), pl.UInt32)
+        if index is None and syntax == "native" and self.kind == "list" and (inner := self.item().step(step, syntax)):
+            return self.derive(step, self.each_item(inner.expr), pl.List(inner.dtype))
         return None if index is None else self.at(index)
 
     def only(self, kinds: Collection[str]) -> list["Value"]:

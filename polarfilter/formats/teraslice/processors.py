@@ -14,7 +14,7 @@ from polarfilter.formats.teraslice import validators
 from polarfilter.formats.teraslice.op import Op, Subject, literal_key
 from polarfilter.rules import Rule
 from polarfilter.values import dates, numbers
-from polarfilter.values.paths import Path, as_index
+from polarfilter.values.paths import Path
 
 _MODES = ["match", "regex", "ip_range", "validator", "size"]
 
@@ -28,7 +28,7 @@ def _reach(op: Op, field: str | list[str], splits: bool) -> dict[str, Any]:
         index = -1
     reach: dict[str, Any] = {"field": field}
     names = [field] if isinstance(field, str) else field
-    if any(step == "length" or as_index(step) is not None for name in names for step in Path(name).steps[1:]):
+    if any(len(Path(name).steps) > 1 for name in names):
         reach["path"] = "javascript"
     if isinstance(field, str) and splits:
         reach |= {"each": True} | ({} if index is False or index < 0 else {"item": int(min(index, 2**31 - 1))})
