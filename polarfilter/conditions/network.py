@@ -171,9 +171,7 @@ class InNetwork(ListTest):
         if earned(len(texts) * 4e-7):
             from polarfilter.kernels import ipv4, strings
 
-            encoded = strings.utf8(texts)
-            words = compiled(strings.heads)(encoded, 2, ord("."))
-            placed = compiled(ipv4.segments)(words, encoded.lengths, *four.kernel_arguments)
+            placed = compiled(ipv4.segments)(strings.utf8(texts), *four.kernel_arguments)
             if not named and placed.min() != ipv4.NOT_IPV4:
                 return pl.Series((placed & 1) == 1)
             segments = pl.Series(placed).cast(pl.UInt32, strict=False)

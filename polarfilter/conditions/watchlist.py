@@ -69,17 +69,18 @@ class Watchlist:
     def _listed(self) -> Any:
         return self.entries.to_numpy()
 
-    def _prepared(self, texts: pl.Series) -> list[str]:
-        return (forms.normalized(texts) if self.normalize else texts).to_list()
+    @staticmethod
+    def _prepared(texts: pl.Series, normalize: bool) -> list[str]:
+        return (forms.normalized(texts) if normalize else texts).to_list()
 
     def closest(self, texts: pl.Series, lowest: float, earliest: bool) -> Matches:
         cutoff = max(lowest - TOLERANCE, 0)
         work = len(texts) * (1.5e-7 * (1 + self.normalize) + 3e-9 * len(self.entries))
         bounded = self._scorer.least and lowest >= 0.6 and self._longest <= letters.LONGEST
         if bounded and len(texts) > _FEW and earned(work):
-            pairs = self._bounded(texts, cutoff, earliest)
+            pairs = self._bounded(texts, cutoff, earliest, self.normalize)
         else:
-            pairs = self._against_all(texts, np.arange(len(texts)), cutoff, earliest)
+            pairs = self._against_all(texts, np.arange(len(texts)), cutoff, earliest, self.normalize)
         found = Matches(np.full(len(texts), -1, np.int32), np.empty(len(texts)))
         for rows, entries, scores in pairs:
             order = np.flatnonzero(scores >= cutoff * self._scorer.scale)
@@ -91,13 +92,15 @@ class Watchlist:
             )
         return found
 
-    def _against_all(self, texts: pl.Series, rows: Any, cutoff: float, earliest: bool) -> Iterator[Pairs]:
+    def _against_all(
+        self, texts: pl.Series, rows: Any, cutoff: float, earliest: bool, normalize: bool
+    ) -> Iterator[Pairs]:
         step = _MOST_PAIRS // len(self.entries) + 1
         search = self._matcher.within if earliest else self._matcher.best
         # RapidFuzz's cutoff is less precise than its scores, so it is given some slack.
         loose = max(cutoff - 1e-6, 0) * self._scorer.scale
         for start in range(0, len(rows), step):
-            queries = self._prepared(texts.slice(start, step))
+            queries = self._prepared(texts.slice(start, step), normalize)
             ends, entries, scores = search(queries, score_cutoff=loose, workers=-1 if len(queries) > _FEW else 1)
             yield np.repeat(rows[start : start + step], np.diff(ends)), entries, scores
 
@@ -121,24 +124,24 @@ class Watchlist:
             order = entries.str.len_chars().arg_sort().to_numpy()
             a, b = np.indices((letters.LONGEST + 1, self._longest + 1))
             least = np.ceil([self._scorer.least(cutoff, a, b, same) - 1e-6 for same in (False, True)]).astype(np.int64)
-            self._sieves[cutoff] = order, letters.sieve(letters.signed(strings.utf8(entries.gather(order))), least)
+            self._sieves[cutoff] = (
+                order,
+                letters.sieve(compiled(letters.sign)(*strings.utf8(entries.gather(order))), least),
+            )
         return self._sieves[cutoff]
 
-    def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool) -> Iterator[Pairs]:
-        signed = letters.signed(strings.utf8(texts))
-        if self.normalize and len(odd := np.flatnonzero(~signed.plain)):
-            for array, normal in zip(
-                signed, letters.signed(strings.utf8(forms.normalized(texts.gather(odd)))), strict=True
-            ):
-                array[odd] = normal
-        if self.algorithm == "token_sort":
-            signed.lengths[~signed.plain] = letters.LONGEST + 1  # Sorting words drops spaces, so the length is unknown.
+    def _bounded(self, texts: pl.Series, cutoff: float, earliest: bool, normalize: bool) -> Iterator[Pairs]:
         order, sieve = self._sieve(cutoff)
         # Past this many candidates, RapidFuzz scores the whole list faster than it scores them pair by pair.
         most = min(len(self.entries) // 50 + 1, 100)
-        rows, partners, crowded = compiled(letters.candidates)(signed, sieve, most)
+        # Normalising, and sorting words, change the length of a text unless it is plain.
+        only_plain = normalize or self.algorithm == "token_sort"
+        rows, partners, outcomes = compiled(letters.candidates)(strings.utf8(texts), sieve, most, only_plain)
         if len(rows):
-            ours, theirs = self._prepared(texts.gather(rows)), self._listed[order[partners]]
+            ours, theirs = self._prepared(texts.gather(rows), normalize), self._listed[order[partners]]
             yield rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)
-        if len(crowded := np.flatnonzero(crowded)):
-            yield from self._against_all(texts.gather(crowded), crowded, cutoff, earliest)
+        if normalize and len(odd := np.flatnonzero(outcomes == letters.NOT_PLAIN)):
+            for rows, *scored in self._bounded(forms.normalized(texts.gather(odd)), cutoff, earliest, False):
+                yield odd[rows], scored[0], scored[1]
+        if len(others := np.flatnonzero(outcomes == letters.CROWDED if normalize else outcomes)):
+            yield from self._against_all(texts.gather(others), others, cutoff, earliest, normalize)

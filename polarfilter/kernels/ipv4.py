@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import uint64 as U
 
-from polarfilter.kernels.strings import Array
+from polarfilter.kernels.strings import BLOCK, Array, Strings, heads
 
 NOT_IPV4 = -1
 BUCKET_BITS = 14
@@ -31,8 +31,8 @@ def _part(low: U, high: U) -> tuple[U, U, U, U]:
     return number if good else U(256), bits, low >> bits | high << (U(64) - bits), high >> bits
 
 
-def segments(words: Array, lengths: Array, edges: Array, before: Array) -> Array:
-    """How many edges lie at or below each address, or NOT_IPV4. `words` are the texts' heads, filled up with dots."""
+def numbers(words: Array, lengths: Array) -> Array:
+    """Each text's address, or NOT_IPV4. `words` are the texts' heads, filled up with dots."""
     addresses, lows, highs = np.empty(len(lengths), np.int64), words[0], words[1]
     for row in range(len(lengths)):
         a, first, low, high = _part(lows[row], highs[row])
@@ -41,12 +41,19 @@ def segments(words: Array, lengths: Array, edges: Array, before: Array) -> Array
         d, fourth, low, high = _part(low, high)
         good = (a | b | c | d <= U(255)) & (np.int64(first + second + third + fourth) == 8 * lengths[row] + 8)
         addresses[row] = np.int64(a << U(24) | b << U(16) | c << U(8) | d) if good else NOT_IPV4
-    found = np.full(len(lengths), NOT_IPV4, np.int32)
-    for row, address in enumerate(addresses):
-        if address != NOT_IPV4:
-            start, end = before[U(address >> BUCKET_BITS)], before[U((address >> BUCKET_BITS) + 1)]
+    return addresses
+
+
+def segments(texts: Strings, edges: Array, before: Array) -> Array:
+    """How many edges lie at or below each address, or NOT_IPV4."""
+    found = np.empty(len(texts.starts), np.int32)
+    for first in range(0, len(found), BLOCK):
+        starts, lengths = texts.starts[first : first + BLOCK], texts.lengths[first : first + BLOCK]
+        for row, address in enumerate(numbers(heads(texts.data, starts, lengths, 2, 46), lengths)):
+            bucket = U(max(address, 0) >> BUCKET_BITS)
+            start, end = before[bucket], before[bucket + U(1)]
             while start < end:
                 middle = (start + end) >> 1
                 start, end = (middle + 1, end) if edges[U(middle)] <= address else (start, middle)
-            found[row] = start
+            found[U(first + row)] = NOT_IPV4 if address == NOT_IPV4 else start
     return found

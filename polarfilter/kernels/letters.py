@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint32, uint64
 
-from polarfilter.kernels.loader import compiled
-from polarfilter.kernels.strings import LONGEST_HEAD, Array, Strings, heads
+from polarfilter.kernels.strings import BLOCK, LONGEST_HEAD, Array, Strings, heads
 
 LONGEST = LONGEST_HEAD
+SIFTED, CROWDED, NOT_PLAIN = range(3)
 _ONES, _TOPS = uint64(0x0101010101010101), uint64(0x8080808080808080)
 
 
@@ -22,23 +22,6 @@ class Signed(NamedTuple):
     lengths: Array  # in characters; above LONGEST where a text has no signature
     initials: Array
     plain: Array  # surely printable ASCII with single inner spaces, which normalising only upper-cases
-
-
-def signed(texts: Strings) -> Signed:
-    """Most texts are short, so all are signed by their first 16 bytes, and the longer ones again."""
-    data, starts, sizes = texts
-    found = compiled(sign)(compiled(heads)(texts, 2, ord("@")), sizes)
-    rows = np.flatnonzero(sizes > 16)
-    for size in (32, LONGEST):
-        if len(rows):
-            longer = Strings(data, starts[rows], sizes[rows])
-            for array, better in zip(
-                found, compiled(sign)(compiled(heads)(longer, size // 8, ord("@")), longer.lengths), strict=True
-            ):
-                array[rows] = better
-            rows = rows[longer.lengths > size]
-    found.lengths[rows] = LONGEST + 1
-    return found
 
 
 def _count(bits: uint64) -> int:
@@ -64,9 +47,11 @@ def _above(word: uint64, limit: int) -> uint64:
     return word + _ONES * uint64(127 - limit) & _TOPS
 
 
-def sign(words: Array, sizes: Array) -> Signed:
-    """`words` are the texts' heads, filled up with @, which is of class 0."""
-    rows = len(sizes)
+def sign(data: Array, starts: Array, sizes: Array) -> Signed:
+    rows, longest = len(sizes), 1
+    for size in sizes:
+        longest = max(longest, size)
+    words = heads(data, starts, sizes, (min(longest, LONGEST) + 7) // 8, 64)  # 64 is @, of class 0.
     once, twice, lengths = np.zeros(rows, uint32), np.zeros(rows, uint32), sizes.copy()
     odd, after_space = np.zeros(rows, uint64), np.full(rows, 0x80, uint64)
     for at in range(len(words)):
@@ -85,8 +70,12 @@ def sign(words: Array, sizes: Array) -> Signed:
             lengths[row] -= _count(continuing)
             word = line[row] & ~((continuing << uint64(1)) - (continuing >> uint64(7)))
             once[row], twice[row] = _four(_four((once[row], twice[row]), uint32(word)), uint32(word >> uint64(32)))
-    signatures = (twice.astype(uint64) << uint64(32) | once) & ~uint64(1 << 32 | 1)
-    return Signed(signatures, lengths, words[0].astype(np.uint8) & np.uint8(31), (odd | after_space) == 0)
+    signatures, initials, plain = np.empty(rows, uint64), np.empty(rows, np.uint8), np.empty(rows, np.bool_)
+    for row in range(rows):
+        signatures[row] = (uint64(twice[row]) << uint64(32) | uint64(once[row])) & ~uint64(1 << 32 | 1)
+        initials[row], plain[row] = words[0, row] & uint64(31), odd[row] | after_space[row] == 0
+        lengths[row] = lengths[row] if sizes[row] <= LONGEST else LONGEST + 1
+    return Signed(signatures, lengths, initials, plain)
 
 
 class Sieve(NamedTuple):
@@ -125,26 +114,33 @@ def _survivors(signature: uint64, lacking: Array, block: int, spare: int) -> uin
     return ~overflowed
 
 
-def candidates(texts: Signed, listed: Sieve, most: int) -> tuple[Array, Array, Array]:
-    """The rows and entries of the pairs that might match, and the rows that have more than `most` such entries."""
-    signatures, lengths, initials, _ = texts
+def candidates(texts: Strings, listed: Sieve, most: int, only_plain: bool) -> tuple[Array, Array, Array]:
+    """The rows and entries of the pairs that might match, and for each row whether it was SIFTED.
+
+    It is CROWDED instead if it has more than `most` such entries, or with `only_plain`, may be NOT_PLAIN.
+    """
     (their_signatures, their_lengths, their_initials, _), least, windows, lacking = listed
-    rows = np.empty(len(lengths) * (most + 1), np.int32)
-    partners, crowded, pairs = np.empty_like(rows), np.empty(len(lengths), np.bool_), 0
-    for row in range(len(lengths)):
-        signature, length, before = signatures[row], min(lengths[row], LONGEST), pairs
-        start, end, spare = windows[uint64(length), 0], windows[uint64(length), 1], windows[uint64(length), 2]
-        for block in range(start >> 6, (end + 63) >> 6):
-            left = ~uint64(0) >> uint64(max(64 * block + 64 - end, 0))
-            if spare <= 7 and len(their_lengths) > 8:
-                left &= _survivors(signature, lacking, block, spare)
-            while left and pairs - before <= most:
-                entry, left = uint64(64 * block + _lowest(left)), left & (left - uint64(1))
-                theirs, other = their_signatures[entry], their_lengths[entry]
-                shared = _count(signature & theirs) + min(length - _count(signature), other - _count(theirs))
-                if shared >= least[uint64(initials[row] == their_initials[entry]), uint64(length), uint64(other)]:
-                    rows[pairs], partners[pairs] = row, entry
-                    pairs += 1
-        crowded[row] = pairs - before > most or lengths[row] > LONGEST
-        pairs = before if crowded[row] else pairs
-    return rows[:pairs], partners[:pairs], crowded
+    rows = np.empty(len(texts.starts) * (most + 1), np.int32)
+    partners, outcomes, pairs = np.empty_like(rows), np.empty(len(texts.starts), np.uint8), 0
+    for first in range(0, len(outcomes), BLOCK):
+        signatures, lengths, initials, plain = sign(
+            texts.data, texts.starts[first : first + BLOCK], texts.lengths[first : first + BLOCK]
+        )
+        for row in range(len(lengths)):
+            signature, length, before = signatures[row], min(lengths[row], LONGEST), pairs
+            start, end, spare = windows[uint64(length), 0], windows[uint64(length), 1], windows[uint64(length), 2]
+            for block in range(start >> 6, (end + 63) >> 6):
+                left = ~uint64(0) >> uint64(max(64 * block + 64 - end, 0))
+                if spare <= 7 and len(their_lengths) > 8:
+                    left &= _survivors(signature, lacking, block, spare)
+                while left and pairs - before <= most:
+                    entry, left = uint64(64 * block + _lowest(left)), left & (left - uint64(1))
+                    theirs, other = their_signatures[entry], their_lengths[entry]
+                    shared = _count(signature & theirs) + min(length - _count(signature), other - _count(theirs))
+                    if shared >= least[uint64(initials[row] == their_initials[entry]), uint64(length), uint64(other)]:
+                        rows[pairs], partners[pairs] = first + row, entry
+                        pairs += 1
+            crowded = (pairs - before > most) | (lengths[row] > LONGEST)
+            outcome = NOT_PLAIN if only_plain and not plain[row] else CROWDED if crowded else SIFTED
+            outcomes[uint64(first + row)], pairs = outcome, pairs if outcome == SIFTED else before
+    return rows[:pairs], partners[:pairs], outcomes

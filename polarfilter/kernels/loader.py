@@ -26,7 +26,7 @@ def earned(seconds: float) -> bool:
 
 
 def compiled(kernel: Kernel) -> Kernel:
-    """The machine-code form of a kernel, which may call the other functions of its module."""
+    """The machine-code form of a kernel, which may call the other functions that its module has or imports."""
     with _lock:
         return cast(Kernel, _compile(kernel))
 
@@ -35,7 +35,8 @@ def compiled(kernel: Kernel) -> Kernel:
 def _compile(kernel: Callable[..., Any]) -> Any:
     import numba
 
-    _register(kernel.__module__)
+    for _, function in inspect.getmembers(sys.modules[kernel.__module__], inspect.isfunction):
+        _register(function)
     try:
         return numba.njit(kernel, nogil=True, cache=True)
     except RuntimeError:  # Numba found no writable folder for its cache.
@@ -43,9 +44,7 @@ def _compile(kernel: Callable[..., Any]) -> Any:
 
 
 @cache
-def _register(module: str) -> None:
+def _register(function: Callable[..., Any]) -> None:
     from numba.extending import register_jitable
 
-    for _, function in inspect.getmembers(sys.modules[module], inspect.isfunction):
-        if function.__module__ == module:
-            register_jitable(forceinline=True)(function)
+    register_jitable(forceinline=function.__name__.startswith("_"))(function)

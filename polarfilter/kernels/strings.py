@@ -10,6 +10,8 @@ from polarfilter.kernels.loader import compiled
 
 Array = NDArray[Any]
 LONGEST_HEAD = 128
+BLOCK = 512  # rows that a kernel takes at a time, so that its scratch arrays stay in the cache
+_MASKS = np.array([256**size - 1 for size in range(9)], np.uint64)
 _PADDING = np.zeros(LONGEST_HEAD, np.uint8)
 
 
@@ -53,21 +55,19 @@ def locate(views: Array, bases: Array) -> tuple[Array, Array]:
     return starts, lengths
 
 
-def heads(texts: Strings, count: int, filler: int) -> Array:
+def heads(data: Array, starts: Array, lengths: Array, count: int, filler: int) -> Array:
     """The first `count` 8-byte words of each text, filled up with a byte.
 
     Texts differ in length, so a loop over their bytes mispredicts. A loop over these words vectorises across rows.
     """
-    data, starts, lengths = texts
     words = np.empty((count, len(starts)), np.uint64)
-    masks = np.array([(np.uint64(1) << np.uint64(8 * size)) - np.uint64(1) for size in range(8)] + [~np.uint64(0)])
     filled = np.uint64(filler) * np.uint64(0x0101010101010101)
     for at in range(count):
         for row in range(len(starts)):
             start, word = np.uint64(starts[row] + 8 * at), np.uint64(0)
             for byte in range(8):
                 word |= np.uint64(data[start + np.uint64(byte)]) << np.uint64(8 * byte)
-            mask = masks[np.uint64(min(max(lengths[row] - 8 * at, 0), 8))]
+            mask = _MASKS[np.uint64(min(max(lengths[row] - 8 * at, 0), 8))]
             words[at, row] = word & mask | filled & ~mask
     return words
 
