@@ -28,9 +28,9 @@ TABLES = {
 
 
 def race(bench, names, cold):
-    """Returns the ratio of each workload's first row, by its name."""
+    """Returns the ratio of each row, by its name."""
     header("Workload", OURS, "fastest peer", "its time", "ratio", "target", *["cold command"] * cold)
-    ratios = {}
+    ratios, headline = {}, []
     for name in names:
         for at, found in enumerate(RACES[name](bench)):
             times = found.run(bench.repeats)
@@ -46,20 +46,21 @@ def race(bench, names, cold):
                 f"{found.target:g}" + " (missed)" * (ratio < found.target),
                 *whole,
             )
-            ratios |= {found.name: ratio} if at == 0 else {}
-    if len(headline := [ratio for name, ratio in ratios.items() if name.split()[0] in map(str, range(3, 12))]) == 9:
-        print(f"\nGeometric mean of workloads 3 to 11: {statistics.geometric_mean(headline):.2f}")
+            ratios[found.name] = ratio
+            headline += [ratio] * (at == 0 and name in map(str, range(3, 12)))
+    if len(headline) == 9:
+        print(f"\nGeometric mean of the first rows of workloads 3 to 11: {statistics.geometric_mean(headline):.2f}")
     return ratios
 
 
 def draw(ratios, path):
     from matplotlib import pyplot
 
-    figure, axes = pyplot.subplots(figsize=(7.5, 4), layout="constrained")
+    figure, axes = pyplot.subplots(figsize=(8, 1 + len(ratios) / 4), layout="constrained")
     bars = axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#3b82d6")
-    axes.bar_label(bars, [f"{ratio:.2g}x" for ratio in ratios.values()], padding=3)
+    axes.bar_label(bars, [f"{ratio:.2f}x" for ratio in ratios.values()], padding=3)
     axes.axvline(1, color="#555", linewidth=1)
-    axes.set(xscale="log", xlim=(0.7, 30), xlabel="times as fast as the fastest peer")
+    axes.set(xscale="log", xlim=(0.7, 30), xlabel="times as fast as the peer of that row")
     axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
     axes.minorticks_off()
     axes.invert_yaxis()

@@ -232,7 +232,7 @@ def mutated(rng, text, alphabet):
 @pytest.mark.parametrize("algorithm", reference.ALGORITHMS)
 def test_scores_and_bounds_lose_no_match(algorithm, either_way):
     rng = random.Random(algorithm)
-    alphabet = "aaabdeelnrtTE é,\t李😀@\x7f"
+    alphabet = "aaabdeelnrtTE éÉñßº\u0301,\t李😀@\x7f"
     entries = [
         "".join(rng.choices(alphabet, k=rng.randrange(14))) for _ in range(12 if "simmetrics" in algorithm else 120)
     ]

@@ -1,7 +1,9 @@
 """Scores texts against a list with RapidFuzz, after a cheap bound has ruled most pairs out."""
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,6 +51,13 @@ SCORERS = {
     "token_set": Scorer(fuzz.token_set_ratio, None, 100),
     "simmetrics_smith_waterman": Scorer(distance.SmithWaterman.normalized_similarity, options={"weights": (2, -4, -1)}),
 }
+
+
+@cache
+def _base_letters() -> Any:
+    """For each code point of up to two bytes, the ASCII letter that it normalises to, or 0."""
+    normal = forms.normalized(pl.Series([f"A{chr(code)}A" for code in range(2048)]))
+    return np.array([ord(text[1]) if re.fullmatch("A[A-Z]A", text) else 0 for text in normal], np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +145,13 @@ class Watchlist:
         most = min(len(self.entries) // 50 + 1, 100)
         # Normalising, and sorting words, change the length of a text unless it is plain.
         only_plain = normalize or self.algorithm == "token_sort"
-        rows, partners, outcomes = compiled(letters.candidates)(strings.utf8(texts), sieve, most, only_plain)
+        data, starts, sizes = encoded = strings.utf8(texts)
+        rows, partners, outcomes = compiled(letters.candidates)(encoded, sieve, most, only_plain)
+        if normalize and len(odd := np.flatnonzero(outcomes == letters.NOT_PLAIN)):
+            # Most such texts only have accents, and a table strips those far faster than Unicode's algorithm.
+            bare = compiled(letters.unaccented)(data, starts[odd], sizes[odd], _base_letters())
+            more, their_partners, outcomes[odd] = compiled(letters.candidates)(bare, sieve, most, only_plain)
+            rows, partners = np.concatenate([rows, odd[more]]), np.concatenate([partners, their_partners])
         if len(rows):
             ours, theirs = self._prepared(texts.gather(rows), normalize), self._listed[order[partners]]
             yield rows, order[partners], process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)

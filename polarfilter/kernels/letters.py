@@ -78,6 +78,21 @@ def sign(data: Array, starts: Array, sizes: Array) -> Signed:
     return Signed(signatures, lengths, initials, plain)
 
 
+def unaccented(data: Array, starts: Array, sizes: Array, bases: Array) -> Strings:
+    """The texts with each two-byte character replaced by its ASCII letter in `bases`, where it has one."""
+    written, lengths = np.zeros(sizes.sum() + LONGEST_HEAD, np.uint8), np.empty_like(sizes)
+    places, to = np.empty_like(starts), 0
+    for row in range(len(starts)):
+        at, places[row] = starts[row], to
+        while at < starts[row] + sizes[row]:
+            byte = data[uint64(at)]
+            base = bases[uint64((byte & 31) << 6 | data[uint64(at + 1)] & 63)] if byte >> 5 == 6 else 0
+            written[uint64(to)] = base if base else byte
+            at, to = at + (2 if base else 1), to + 1
+        lengths[row] = to - places[row]
+    return Strings(written, places, lengths)
+
+
 class Sieve(NamedTuple):
     """A list's signatures, arranged for one threshold. Its entries are sorted by length."""
 
