@@ -60,7 +60,7 @@ def draw(ratios, path):
     bars = axes.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#3b82d6")
     axes.bar_label(bars, [f"{ratio:.2f}x" for ratio in ratios.values()], padding=3)
     axes.axvline(1, color="#555", linewidth=1)
-    axes.set(xscale="log", xlim=(0.7, 30), xlabel="times as fast as the peer of that row")
+    axes.set(xscale="log", xlim=(0.4, 35), xlabel="times as fast as the peer of that row")
     axes.set_xticks([1, 2, 5, 10, 20], ["1", "2", "5", "10", "20"])
     axes.minorticks_off()
     axes.invert_yaxis()
