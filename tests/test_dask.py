@@ -16,6 +16,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 import pytest
+from people import PEOPLE, RULES
 
 import polarfilter as pf
 from polarfilter.adapters.clusters import unpack
@@ -26,19 +27,6 @@ dd = pytest.importorskip("dask.dataframe", reason="needs the dask extra")
 pd = pytest.importorskip("pandas", reason="needs the dask extra")
 
 pytestmark = pytest.mark.usefixtures("here")
-
-RULES = pf.Filter(
-    pf.keep(pf.field("n").range(">=10"), name="large"),
-    pf.drop(pf.field("ip").in_network("10.0.0.0/28"), name="blocked"),
-    pf.drop(pf.field("name").fuzzy("Jon Smith", threshold=0.8), name="watched"),
-)
-PEOPLE = pl.DataFrame(
-    {
-        "n": range(60),
-        "ip": [f"10.0.0.{n}" if n % 7 else None for n in range(60)],
-        "name": ["Ann Lee", "Bo Wu", "John Smith"] * 20,
-    }
-)
 
 
 @pytest.fixture(scope="module")

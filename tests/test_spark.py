@@ -6,8 +6,8 @@ import sys
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
-import polars as pl
 import pytest
+from people import PEOPLE, RULES
 
 import polarfilter as pf
 
@@ -22,18 +22,6 @@ SCHEMA = """
     took interval day to second, raw binary, tags array<string>, counts map<string, array<int>>,
     user struct<name: string not null, seen: array<struct<at: timestamp>>>, nothing void
 """
-RULES = pf.Filter(
-    pf.keep(pf.field("n").range(">=10"), name="large"),
-    pf.drop(pf.field("ip").in_network("10.0.0.0/28"), name="blocked"),
-    pf.drop(pf.field("name").fuzzy("Jon Smith", threshold=0.8), name="watched"),
-)
-PEOPLE = pl.DataFrame(
-    {
-        "n": range(60),
-        "ip": [f"10.0.0.{n}" if n % 7 else None for n in range(60)],
-        "name": ["Ann Lee", "Bo Wu", "John Smith"] * 20,
-    }
-)
 
 
 @pytest.fixture(scope="module")

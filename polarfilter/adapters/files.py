@@ -187,7 +187,7 @@ class Files(Table):
             source, piece = task
             rows, chunk = self.reader.load(source, piece)
             plan = judge.plan(chunk.layout)
-            plan.survey.count(chunk, Tally())  # It refuses ambiguous spellings.
+            plan.survey.refuse_ambiguous(chunk)
             mask = plan.mask(chunk.view)
             frame = self.dataset.frame(source, rows.filter(mask if kept else ~mask)).with_columns(
                 self.dataset.keys(source.file, list(keys))

@@ -47,10 +47,6 @@ def _numbers_within(value: Value, intervals: list[Interval]) -> pl.Expr | None:
     return either(within(number.expr, number.dtype, intervals) for number in value.numbers(exact=large))
 
 
-def _is_number(value: Value) -> pl.Expr | None:
-    return either(number.expr.is_not_null() for number in value.numbers(exact=False))
-
-
 def rounds(number: str) -> bool:
     """Whether a bound that is no 64-bit integer ranks some integer otherwise when both are floats."""
     exact, nearest = Decimal(number), float(number)
@@ -93,7 +89,7 @@ class Range(FieldTest):
         return "number"
 
     def reads(self, value: Value) -> pl.Expr | None:
-        return _is_number(value)
+        return value.is_number()
 
     def merge_key(self) -> str | None:
         return self._likeness()
@@ -181,7 +177,7 @@ class Between(FieldTest):
 
     def reads(self, value: Value) -> pl.Expr | None:
         if self.reading == "number":
-            return _is_number(value)
+            return value.is_number()
         read = self._read(value)
         return None if read is None else read.expr.is_not_null()
 

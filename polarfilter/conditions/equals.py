@@ -147,7 +147,7 @@ class Equals(ListTest):
         return "number" if self._numeric and self.entries.kinds <= {int, float} else None
 
     def reads(self, value: Value) -> pl.Expr | None:
-        return either(number.expr.is_not_null() for number in value.numbers(exact=False))
+        return value.is_number()
 
     def objection(self, value: Value) -> str | None:
         unclear = {"number": numbers.AMBIGUOUS, "time": dates.AMBIGUOUS}.get(value.kind)

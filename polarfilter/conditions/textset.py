@@ -67,10 +67,10 @@ class TextSet:
             {"start": f"^(?:{choices})", "end": f"(?:{choices})$", "anywhere": choices}[self.where]
         )
         # A regex of many long texts is slow, but if their first characters tell them apart, few rows need it.
-        shortest = min(size for size, *_ in self._by_size)
-        stems = evaluate(self.texts, partial(self._cut, size=shortest)).unique()
-        if self.where != "anywhere" and shortest >= 8 and len(stems) >= 20:
-            return pl.when(is_among(self._cut(text, shortest), stems)).then(found).otherwise(False)
+        if self.where != "anywhere" and (shortest := min(size for size, *_ in self._by_size)) >= 8:
+            stems = evaluate(self.texts, partial(self._cut, size=shortest)).unique()
+            if len(stems) >= 20:
+                return pl.when(is_among(self._cut(text, shortest), stems)).then(found).otherwise(False)
         return found
 
     def find(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:

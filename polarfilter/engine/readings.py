@@ -78,6 +78,11 @@ class Survey:
             return None
         return value.expr.is_not_null() & or_false(test.reads(value)).ne_missing(True)
 
+    def refuse_ambiguous(self, chunk: Chunk) -> None:
+        """For callers that need no counts. Only a file has options that could settle a spelling."""
+        if chunk.file:
+            self.count(chunk, Tally())
+
     def count(self, chunk: Chunk, tally: Tally) -> None:
         tally.seen = dict(self.fields) if chunk.view.height else {}
         for key, test, value, unreadable in self.parts:

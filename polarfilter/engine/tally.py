@@ -4,8 +4,15 @@ from collections import Counter
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import polars as pl
+
 SAMPLES = 3
 _COUNTERS = ("first", "fails", "only", "saved", "nulls")
+
+
+def by_rule(numbers: pl.Series) -> Counter[int]:
+    """How often each rule's number occurs."""
+    return Counter(dict(numbers.rename("rule").value_counts().iter_rows()))
 
 
 @dataclass
@@ -49,9 +56,9 @@ class Tally:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Tally":
-        by_rule = {
+        numbered = {
             name: {int(rule): value for rule, value in stored.get(name, {}).items()}
             for name in (*_COUNTERS, "covers", "samples")
         }
-        parts: dict[str, Any] = stored | by_rule
+        parts: dict[str, Any] = stored | numbered
         return cls().add(cls(**parts))

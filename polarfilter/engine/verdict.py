@@ -10,7 +10,7 @@ from polarfilter.conditions.base import AllOf
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.plan import Plan
 from polarfilter.engine.readings import paths_of
-from polarfilter.engine.tally import SAMPLES, Tally
+from polarfilter.engine.tally import SAMPLES, Tally, by_rule
 from polarfilter.optimize.passes import simplify
 from polarfilter.values.paths import Path
 
@@ -37,7 +37,7 @@ class Counting:
         mask = plan.mask(chunk.view)
         rejected = replace(chunk, view=plan.narrowed(chunk.view)).filter(~mask)
         first = self._in_detail(plan, chunk, rejected, tally) if self.detailed else plan.first_failure(rejected.view)
-        tally.first = Counter(dict(first.rename("rule").value_counts().iter_rows()))
+        tally.first = by_rule(first)
         warned = [number for number, rule in enumerate(plan.program.rules.rules) if rule.mode == "warn"]
         if warned:
             outcomes = plan.outcomes("warned", lambda: [plan.program.fails[number] for number in warned]).run(
@@ -72,7 +72,7 @@ class Counting:
             table = np.stack([fails.to_numpy() for fails in outcomes], axis=1)
             first = enforced[table.argmax(axis=1)]
             firsts.append(pl.Series(first))
-            only = Counter(dict(pl.Series("rule", first[table.sum(axis=1) == 1]).value_counts().iter_rows()))
+            only = by_rule(pl.Series(first[table.sum(axis=1) == 1]))
             covers = {}
             for at in np.flatnonzero(table.any(axis=0)).tolist():
                 number = int(enforced[at])

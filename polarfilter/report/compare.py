@@ -8,7 +8,7 @@ import polars as pl
 
 from polarfilter.adapters.table import Table
 from polarfilter.engine.judge import Judge
-from polarfilter.engine.tally import SAMPLES, Tally
+from polarfilter.engine.tally import SAMPLES, by_rule
 from polarfilter.engine.verdict import sampled_paths
 from polarfilter.report.display import Shown, line, table
 
@@ -37,8 +37,8 @@ class Comparison(Shown):
         changes: dict[tuple[str, int], Change] = {}
         for chunk in data.chunks():
             before, after = (judge.plan(chunk.layout) for judge in (old, new))
-            for plan in (before, after) if chunk.file else ():
-                plan.survey.count(chunk, Tally())  # It refuses ambiguous spellings.
+            for plan in (before, after):
+                plan.survey.refuse_ambiguous(chunk)
             was, now = before.mask(chunk.view), after.mask(chunk.view)
             self.rows, self.kept_before = self.rows + len(was), self.kept_before + int(was.sum())
             for kind, plan, rows in (
@@ -46,7 +46,7 @@ class Comparison(Shown):
                 ("newly rejected", after, chunk.filter(was & ~now)),
             ):
                 first = plan.first_failure(rows.view)
-                for number, count in first.rename("rule").value_counts().iter_rows():
+                for number, count in by_rule(first).items():
                     change = changes.setdefault((kind, number), Change(kind, plan.program.names[number]))
                     change.rows += count
                     if wanted := SAMPLES - len(change.samples):

@@ -10,7 +10,6 @@ from polarfilter.conditions.field import FieldTest, ListTest
 from polarfilter.conditions.scored import MATCH, ScoredTest
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.plan import Plan
-from polarfilter.engine.tally import Tally
 from polarfilter.optimize.passes import push_negations
 from polarfilter.values.callbacks import over
 from polarfilter.values.exprs import PRIVATE, or_false, or_null
@@ -33,7 +32,7 @@ _EVIDENCE = pl.Schema([("at", pl.Int64), *list(SCHEMA.items())[2:]])
 
 def why(plan: Plan, chunk: Chunk, numbers: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
     """The position in the chunk of each finding's row, and the findings, by row and then by rule."""
-    plan.survey.count(chunk, Tally())  # It refuses ambiguous spellings.
+    plan.survey.refuse_ambiguous(chunk)
     rejected = Chunk(plan.narrowed(chunk.view), chunk.layout).filter(~plan.mask(chunk.view))
     found = [pl.DataFrame(schema={**_EVIDENCE, "rule": pl.String})]
     for number, fails in zip(plan.program.enforced, plan.failures.run(rejected.view), strict=True):

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 import polars as pl
 
 from polarfilter.values import callbacks, dates, numbers, texts
-from polarfilter.values.exprs import balanced, every, member, or_null
+from polarfilter.values.exprs import balanced, either, every, member, or_null
 from polarfilter.values.layout import PLAIN, Spelling
 from polarfilter.values.paths import Syntax, as_index
 from polarfilter.values.records import is_mixed
@@ -184,6 +184,10 @@ class Value:
             self.derive("whole", whole, pl.Int128),
             self.derive("rest", pl.when(whole.is_null()).then(floats), pl.Float64),
         ]
+
+    def is_number(self) -> pl.Expr | None:
+        """Whether each value reads as a number."""
+        return either(number.expr.is_not_null() for number in self.numbers(exact=False))
 
     def _number(self, dtype: pl.DataType) -> pl.Expr:
         if self.untyped:

@@ -1,0 +1,18 @@
+"""The rules and rows that the tests of each cluster engine share."""
+
+import polars as pl
+
+import polarfilter as pf
+
+RULES = pf.Filter(
+    pf.keep(pf.field("n").range(">=10"), name="large"),
+    pf.drop(pf.field("ip").in_network("10.0.0.0/28"), name="blocked"),
+    pf.drop(pf.field("name").fuzzy("Jon Smith", threshold=0.8), name="watched"),
+)
+PEOPLE = pl.DataFrame(
+    {
+        "n": range(60),
+        "ip": [f"10.0.0.{n}" if n % 7 else None for n in range(60)],
+        "name": ["Ann Lee", "Bo Wu", "John Smith"] * 20,
+    }
+)
