@@ -10,9 +10,9 @@ import polars as pl
 
 from polarfilter.conditions.base import Condition
 from polarfilter.conditions.catalog import TESTS
-from polarfilter.conditions.fuzzy import Algorithm
+from polarfilter.conditions.likeness.fuzzy import Algorithm
 from polarfilter.conditions.sql import Where
-from polarfilter.errors import RuleError, quoted, suggest
+from polarfilter.errors import RuleError, quoted, unknown
 from polarfilter.rules import Mode, Rule
 
 One = str | int | float | bool | Decimal | date | time
@@ -252,7 +252,7 @@ def _rule(
         if not isinstance(given, Condition):
             raise RuleError(f"{action} takes a condition from pf.field, pf.where or pf.sql, not {quoted(given)}")
     if mode not in get_args(Mode):
-        raise RuleError(f"unknown mode {quoted(mode)}{suggest(mode, get_args(Mode))}")
+        raise RuleError(unknown("mode", mode, get_args(Mode)))
     return Rule(action, condition, name if name is None else str(name), unless, mode)
 
 

@@ -85,6 +85,15 @@ def column_taken(name: str) -> RuleError:
     return RuleError(f"the input already has a column {quoted(name)}{hint}")
 
 
+def unknown(what: str, name: object, names: Iterable[str]) -> str:
+    """The message for a name that is not one of the choices.
+
+    >>> unknown("mode", "wran", ["reject", "warn"])
+    'unknown mode "wran"; the closest is "warn"'
+    """
+    return f"unknown {what} {quoted(name)}{suggest(name, names)}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 

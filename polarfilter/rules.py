@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 from typing import Literal
 
 from polarfilter.conditions.base import AllOf, Condition, Not
-from polarfilter.conditions.compare import Between
+from polarfilter.conditions.between import Between
 from polarfilter.conditions.entries import Entries
 from polarfilter.conditions.structure import ItemTest
 from polarfilter.errors import Fault, RuleError, quoted

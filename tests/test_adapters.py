@@ -128,7 +128,7 @@ def test_pruning_and_row_group_skipping_still_work(rule, here):
 
 
 def test_costly_tests_see_only_undecided_rows(monkeypatch):
-    from polarfilter.conditions.fuzzy import Fuzzy
+    from polarfilter.conditions.likeness.fuzzy import Fuzzy
 
     seen, closest = [], Fuzzy.closest
     monkeypatch.setattr(

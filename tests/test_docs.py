@@ -24,7 +24,7 @@ from polarfilter.conditions.catalog import TESTS
 from polarfilter.conditions.checks.check import CHECKS
 from polarfilter.conditions.entries import ListFile
 from polarfilter.conditions.field import FieldTest
-from polarfilter.conditions.fuzzy import Algorithm
+from polarfilter.conditions.likeness.fuzzy import Algorithm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

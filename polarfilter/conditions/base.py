@@ -55,6 +55,9 @@ class Condition(ABC):
         """The ways in which the condition does not fit the columns."""
         return iter(())
 
+    def misfit(self, message: str) -> Fault:
+        return Fault(message)
+
     def leaves(self) -> Iterator["Condition"]:
         yield self
 

@@ -9,12 +9,12 @@ from decimal import Decimal
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationInfo, WithJsonSchema
 
-from polarfilter.errors import Fault, PolarfilterError, quoted, suggest
+from polarfilter.errors import Fault, PolarfilterError, quoted, unknown
 
 Scalar = str | int | float | bool
 MOST_FAULTS = 20
@@ -44,6 +44,16 @@ class ListFile(BaseModel):
     null_values: tuple[str, ...] = ()
     sheet: str | None = None
 
+    @classmethod
+    def of(cls, given: Mapping[str, Any], folder: Path | None) -> Self:
+        """A local path is relative to the `folder` of the rule file."""
+        for key in given.keys() - cls.model_fields.keys():
+            raise ValueError(unknown("key", key, cls.model_fields))
+        if isinstance(given.get("file"), str | os.PathLike):
+            path = os.path.expanduser(given["file"])
+            given = {**given, "file": path if "://" in path else os.path.abspath(os.path.join(folder or "", path))}
+        return cls.model_validate(given)
+
     def read(self) -> "Entries":
         from polarfilter.files.lists import read_list
         from polarfilter.files.options import ReadOptions
@@ -70,9 +80,9 @@ def scalar(value: Any) -> Scalar:
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, Decimal) and value.is_finite():
-        return (
-            int(value) if value == int(value) else float(value) if Decimal(repr(float(value))) == value else str(value)
-        )
+        if value == int(value):
+            return int(value)
+        return float(value) if Decimal(repr(float(value))) == value else str(value)
     if value is None or (isinstance(value, float) and math.isnan(value)):
         raise ValueError("null and NaN match nothing; test for null with is_null, or quote the text")
     if not isinstance(value, Scalar):
@@ -92,9 +102,9 @@ def _scalars(values: Sequence[Any]) -> tuple[Scalar, ...]:
 def plain_text(value: Scalar) -> str:
     if isinstance(value, str):
         return value
-    return (
-        str(value).lower() if isinstance(value, int) else pl.Series([value]).cast(pl.String).item().removesuffix(".0")
-    )
+    if isinstance(value, int):
+        return str(value).lower()
+    return str(pl.Series([value]).cast(pl.String).item()).removesuffix(".0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,15 +118,7 @@ class Entries:
         if isinstance(given, Entries):
             return given
         if isinstance(given, Mapping):
-            for key in given.keys() - ListFile.model_fields.keys():
-                raise ValueError(f"unknown key {quoted(key)}{suggest(key, ListFile.model_fields)}")
-            if isinstance(given.get("file"), str | os.PathLike):
-                path = os.path.expanduser(given["file"])
-                given = {
-                    **given,
-                    "file": path if "://" in path else os.path.abspath(os.path.join(info.context or "", path)),
-                }
-            return ListFile.model_validate(given).read()
+            return ListFile.of(given, info.context).read()
         if hasattr(given, "to_list") or hasattr(given, "to_pylist"):
             return cls(_scalars(pl.Series(given).drop_nulls().to_list()))
         if isinstance(given, Iterable) and not isinstance(given, str | bytes | IPv4Network | IPv6Network):
@@ -140,11 +142,10 @@ class Entries:
             if count == MOST_FAULTS:
                 yield Fault("more entries of this list are wrong too", (key,))
                 return
-            yield (
-                Fault(f"{self.file.file}:{self.lines[at]}: {message}", (key,))
-                if self.file
-                else Fault(message, (key, at))
-            )
+            if self.file:
+                yield Fault(f"{self.file.file}:{self.lines[at]}: {message}", (key,))
+            else:
+                yield Fault(message, (key, at))
 
     def describe(self) -> str:
         if self.file:

@@ -9,11 +9,13 @@ from typing import Any
 import polars as pl
 
 from polarfilter.conditions.entries import Bare
-from polarfilter.conditions.field import SCALARS, ListTest
+from polarfilter.conditions.field import SCALARS
+from polarfilter.conditions.listed import ListTest
 from polarfilter.conditions.textset import LONGEST_SET, TextSet
-from polarfilter.values import dates, numbers, texts
+from polarfilter.values import dates, moments, numbers, texts
 from polarfilter.values.callbacks import evaluate, spread
-from polarfilter.values.exprs import either, is_among, least, position
+from polarfilter.values.exprs import either, is_among, least, never, position
+from polarfilter.values.intervals import points
 from polarfilter.values.layout import PLAIN
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
@@ -56,16 +58,13 @@ class Equals(ListTest):
         if dtype == pl.Boolean:
             found = (_BOOLEANS.get(entry.lower()) if isinstance(entry, str) else entry for entry in values)
             return pl.Series([entry if isinstance(entry, bool) else None for entry in found], dtype=dtype)
-        if (
-            dtype.is_integer()
-            and (parse or self.entries.kinds == {int})
-            and self.entries.texts.str.contains("^-?[0-9]+$").all()
-        ):
+        all_count = parse or self.entries.kinds == {int}
+        if dtype.is_integer() and all_count and self.entries.texts.str.contains("^-?[0-9]+$").all():
             return self.entries.texts.cast(dtype, strict=False)
         if parse and self.only is None:  # Text, as from a list file, may spell a number as a cell would.
             respelled = evaluate(self.entries.texts, lambda text: numbers.respell(text, None))
             values = [text if isinstance(entry, str) else entry for entry, text in zip(values, respelled, strict=True)]
-        return numbers.points(list(map(numbers.exact, values)), dtype)
+        return points(list(map(numbers.exact, values)), dtype)
 
     @cached_property
     def _moments(self) -> list[Any]:
@@ -74,7 +73,7 @@ class Equals(ListTest):
             self.entries.texts, lambda text: pl.when(~text.str.contains(":")).then(dates.read(text, PLAIN).dt.date())
         )
         found = (
-            dates.parse(entry) or day if isinstance(entry, str) else None
+            moments.parse(entry) or day if isinstance(entry, str) else None
             for entry, day in zip(self.entries.values, days, strict=True)
         )
         return [None if isinstance(moment, Decimal) else moment for moment in found]
@@ -89,19 +88,12 @@ class Equals(ListTest):
     def _large(self) -> bool:
         return any(abs(entry) >= numbers.EXACT_FLOATS for entry in self.entries.values if not isinstance(entry, str))
 
-    def _comparisons(self, value: Value, scope: Scope) -> Iterator[tuple[pl.Expr, pl.Series]]:
+    def _comparisons(self, value: Value) -> Iterator[tuple[pl.Expr, pl.Series]]:
         """Each reading of the value other than text, with the entries fitted to it."""
         if value.kind in ("number", "boolean"):
             yield value.expr, self._fit(value.dtype, not self.strict)
         elif value.kind == "time" and not self.strict and value.dtype != pl.Duration:
-            for kind in (time,) if value.dtype == pl.Time else (datetime, date):
-                by_day = kind is date and value.dtype == pl.Datetime
-                dtype = pl.Date() if by_day else value.dtype
-                seconds = [
-                    dates.span(moment, dtype, scope.now).low if type(moment) is kind else None
-                    for moment in self._moments
-                ]
-                yield value.expr.dt.date() if by_day else value.expr, numbers.points(seconds, dtype)
+            yield from self._temporal_comparisons(value)
         elif value.kind == "text" and (value.untyped or not self.strict):
             for number in value.numbers(self._large) if self._numeric else ():
                 yield number.expr, self._fit(number.dtype, False)
@@ -109,6 +101,17 @@ class Equals(ListTest):
                 yield instant.expr.dt.date(), self._days
             if bool in self.entries.kinds:
                 yield value.boolean().expr, self._fit(pl.Boolean(), False)
+
+    def _temporal_comparisons(self, value: Value) -> Iterator[tuple[pl.Expr, pl.Series]]:
+        def fitted(kind: type[date | time], dtype: pl.DataType) -> pl.Series:
+            starts = [moments.span(x, dtype, moments.EPOCH).low if type(x) is kind else None for x in self._moments]
+            return points(starts, dtype)
+
+        if value.dtype == pl.Time:
+            yield value.expr, fitted(time, value.dtype)
+        else:
+            yield value.expr, fitted(datetime, value.dtype)
+            yield value.expr if value.dtype == pl.Date else value.expr.dt.date(), fitted(date, pl.Date())
 
     def _as_text(self, value: Value) -> pl.Expr | None:
         return value.text(self.ignore_case) if value.kind == "text" or (value.kind == "time" and self.strict) else None
@@ -118,17 +121,15 @@ class Equals(ListTest):
             return value.expr.is_in(self._texts.texts.cast(value.dtype, strict=False).drop_nulls().implode())
         found = [self._texts.matches(value, self._as_text(value))] if value.kind in ("text", "time") else []
         found += [
-            _among(reading, fitted.drop_nulls())
-            for reading, fitted in self._comparisons(value, scope)
-            if fitted.count()
+            _among(reading, fitted.drop_nulls()) for reading, fitted in self._comparisons(value) if fitted.count()
         ]
         # 2.5 is a sound thing to ask of integers, and the answer is no.
         if value.kind == "number" and self._numeric and not found:
-            return value.expr.is_null() & False
+            return never(value.expr)
         return either(found)
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
-        found = [position(reading, fitted) for reading, fitted in self._comparisons(value, scope)]
+        found = [position(reading, fitted) for reading, fitted in self._comparisons(value)]
         return least([self._texts.find(value, self._as_text(value)), *found])
 
     def is_plain(self, value: Value) -> bool:

@@ -2,13 +2,12 @@
 
 import ipaddress
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import polars as pl
 
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions.address_table import Segments, parse
+from polarfilter.conditions.listed import ListTest
 from polarfilter.errors import Fault, quoted
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import addresses
@@ -20,88 +19,6 @@ from polarfilter.values.value import Value
 
 MOST_BLOCKS_IN_A_REGEX = 40
 _FIRST, _LAST = pl.col("first"), pl.col("last")
-
-
-def parse(entries: pl.Series) -> pl.DataFrame:
-    """Each entry's `first` and `last` address and its `bits`, 32 or 128; null for an invalid one."""
-    parts = entries.str.strip_chars().str.splitn("/", 2).struct.unnest()
-    start, length = parts.to_series(0), parts.to_series(1)
-    ranged = start.str.contains("-", literal=True)
-    if ranged.any():
-        start, end = (half.str.strip_chars() for half in start.str.splitn("-", 2).struct.unnest())
-    first, bits = _numbers(start)
-    length = (
-        length.cast(pl.Int64, strict=False)
-        .set(~length.str.contains("^(?:0|[1-9][0-9]{0,2})$").fill_null(True), 999)
-        .fill_null(bits)
-    )
-    host_bits = bits - length
-    hosts = pl.Series([2**count - 1 for count in range(129)], dtype=pl.UInt128).gather(
-        host_bits.set(host_bits < 0, None)
-    )
-    last = first | hosts
-    first = last - hosts
-    if ranged.any():
-        final, its_bits = _numbers(end)
-        valid = (its_bits == bits) & (final >= first) & parts.to_series(1).is_null()
-        last = pl.select(pl.when(~ranged).then(last).when(valid).then(final)).to_series()
-    return pl.DataFrame({"first": first, "last": last, "bits": bits}).with_row_index("entry")
-
-
-def _numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    six = texts.str.contains(":", literal=True).fill_null(False)
-    numbers = spread(addresses.ipv4_numbers(texts.filter(~six)).cast(pl.UInt128), ~six)
-    if six.any():
-        numbers = numbers.fill_null(spread(addresses.ipv6_numbers(texts.filter(six)), six))
-    return numbers, six.cast(pl.Int64) * 96 + 32
-
-
-@dataclass(frozen=True, eq=False)
-class Segments:
-    """Ranges of one family, cut at sorted `edges`. An address with n edges at or below it lies in segment n."""
-
-    ranges: pl.DataFrame
-    named: bool  # whether segments tell entries apart; if not, the odd ones are inside
-
-    @built_once
-    def edges(self) -> pl.Series:
-        ranges = self.ranges
-        if not self.named:
-            ranges = ranges.sort("first").with_columns(_LAST.cum_max())
-            apart = ((_LAST.shift() < _FIRST) & (_LAST.shift() < _FIRST - 1)).fill_null(True)
-            ranges = ranges.select(_FIRST.filter(apart), _LAST.filter(apart.shift(-1).fill_null(True)))
-        after = ranges.select(_LAST + 1).to_series()
-        edges = pl.concat(
-            [ranges["first"], after.filter(after > ranges["last"])]
-        )  # One past the last address wraps round.
-        return edges.unique().sort() if self.named else edges.sort()
-
-    @built_once
-    def _owners(self) -> pl.Series:
-        import numpy as np
-
-        owners = np.full(len(self.edges) + 1, -1)
-        ranges = self.ranges.sort("entry", descending=True)
-        for entry, first, last in zip(
-            ranges["entry"], self.segment(ranges["first"]), self.segment(ranges["last"]), strict=True
-        ):
-            owners[first : last + 1] = entry
-        return pl.Series(owners).cast(pl.UInt32, strict=False)
-
-    def segment(self, numbers: pl.Series) -> pl.Series:
-        found: pl.Series = self.edges.search_sorted(numbers.cast(pl.UInt128).fill_null(0), side="right")
-        return found.set(numbers.is_null(), None)
-
-    def label(self, segments: pl.Series) -> pl.Series:
-        """The first entry that holds each segment, or if not `named`, whether any does."""
-        return self._owners.gather(segments) if self.named else (segments & 1) == 1
-
-    @built_once
-    def kernel_arguments(self) -> tuple[Any, Any]:
-        from polarfilter.kernels import ipv4
-
-        edges = self.edges.cast(pl.Int64).to_numpy(writable=True)
-        return edges, ipv4.buckets(edges)
 
 
 class InNetwork(ListTest):
@@ -134,9 +51,8 @@ class InNetwork(ListTest):
             return own
         if bits == 128:
             return pl.concat([own, other.with_columns(_FIRST + MAPPED, _LAST + MAPPED)])
-        return pl.concat(
-            [own, other.filter(_FIRST >= MAPPED, _LAST < MAPPED + 2**32).with_columns(_FIRST - MAPPED, _LAST - MAPPED)]
-        )
+        mapped = other.filter(_FIRST >= MAPPED, _LAST < MAPPED + 2**32)
+        return pl.concat([own, mapped.with_columns(_FIRST - MAPPED, _LAST - MAPPED)])
 
     @built_once
     def _tables(self) -> dict[tuple[int, bool], Segments]:
@@ -147,24 +63,23 @@ class InNetwork(ListTest):
             self._tables[bits, named] = Segments(self._family(bits), named)
         return self._tables[bits, named]
 
+    def _blocks(self, bits: int) -> list[Block]:
+        """The ranges of one family as CIDR blocks."""
+        address = ipaddress.IPv4Address if bits == 32 else ipaddress.IPv6Address
+        return [
+            (int(block[0]), int(block[-1]))
+            for first, last in self._family(bits).select(_FIRST, _LAST).iter_rows()
+            for block in ipaddress.summarize_address_range(address(first), address(last))
+        ]
+
     @built_once
     def _pattern(self) -> str | None:
         if len(self.entries) > MOST_BLOCKS_IN_A_REGEX:
             return None
-        blocks: list[list[Block]] = []
-        for bits, address in ((32, ipaddress.IPv4Address), (128, ipaddress.IPv6Address)):
-            ranges = self._family(bits).select(_FIRST, _LAST).iter_rows()
-            networks = (
-                net
-                for first, last in ranges
-                for net in ipaddress.summarize_address_range(address(first), address(last))
-            )
-            blocks.append([(int(net[0]), int(net[-1])) for net in networks])
-        return (
-            f"^{addresses.pattern(blocks[0], blocks[1], self.zones)}$"
-            if max(map(len, blocks)) <= MOST_BLOCKS_IN_A_REGEX
-            else None
-        )
+        four, six = self._blocks(32), self._blocks(128)
+        if max(len(four), len(six)) > MOST_BLOCKS_IN_A_REGEX:
+            return None
+        return f"^{addresses.pattern(four, six, self.zones)}$"
 
     def _locate(self, texts: pl.Series, named: bool) -> pl.Series:
         four = self._table(32, named)

@@ -5,21 +5,26 @@ import re
 import time
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
-from polarfilter.conditions import javascript
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions import regex_literals
+from polarfilter.conditions.listed import ListTest
 from polarfilter.errors import Fault, RuleError, quoted
-from polarfilter.values import texts
-from polarfilter.values.exprs import either, least
+from polarfilter.values import javascript
+from polarfilter.values.exprs import either, first_true
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 SECONDS_A_VALUE = 2.0
 SECONDS_A_CHARACTER = 2e-5
 _LONGEST_UNION = 4000
+
+
+class Pattern(NamedTuple):
+    text: str
+    native: bool  # whether Polars can run it
 
 
 @lru_cache(2**14)
@@ -64,9 +69,8 @@ def _search(values: pl.Series, pattern: str, rule: str) -> pl.Series:
             if len(found) % 4 == 0 and time.thread_time() > deadline:
                 raise TimeoutError
         except TimeoutError:
-            raise RuleError(
-                f"rule {quoted(rule)}: its regex backtracks too long on {quoted(value)}; simplify it"
-            ) from None
+            cause = f"its regex backtracks too long on {quoted(value)}; simplify it"
+            raise RuleError(f"rule {quoted(rule)}: {cause}") from None
     return pl.Series(found, dtype=pl.Boolean)
 
 
@@ -77,17 +81,16 @@ class Regex(ListTest):
     ignore_case: bool = False
     syntax: Literal["native", "javascript"] = "native"
 
-    def _compile(self, written: str) -> tuple[str, bool]:
-        """The pattern to run, and whether Polars can."""
-        forms = javascript.translate(written) if self.syntax == "javascript" else (written, written)
+    def _compile(self, written: str) -> Pattern:
+        forms = regex_literals.translate(written) if self.syntax == "javascript" else (written, written)
         native, fallback = (f"(?i){form}" if self.ignore_case else form for form in forms)
         if _runs_in_polars(native):
-            return native, True
+            return Pattern(native, True)
         _backtracking(fallback)
-        return fallback, False
+        return Pattern(fallback, False)
 
     @cached_property
-    def _patterns(self) -> list[tuple[str, bool]]:
+    def _patterns(self) -> list[Pattern]:
         return list(map(self._compile, self.entries.texts))
 
     def faults(self) -> Iterator[Fault]:
@@ -102,44 +105,31 @@ class Regex(ListTest):
 
     @property
     def _backtracks(self) -> bool:
-        return not all(native for _, native in self._patterns)
+        return not all(pattern.native for pattern in self._patterns)
 
     def cost(self, scope: Scope) -> float:
         return super().cost(scope) * (50 if self._backtracks else 3)
 
     def text(self, value: Value) -> pl.Expr | None:
-        text = value.text()
-        if text is None or self.syntax != "javascript":
-            return text
-        if value.dtype in (pl.Decimal, pl.Int128, pl.UInt128):
-            # These reach the sizes that JavaScript prints with an exponent.
-            floats = value.expr.cast(pl.Float64)
-            fixed = floats.abs().is_between(1e-6, 1e21, closed="left") | (floats == 0)
-            return pl.when(fixed).then(text).otherwise(floats.cast(pl.String))
-        return texts.javascript_number(text) if value.dtype.is_float() else text
+        return javascript.text_of(value) if self.syntax == "javascript" else value.text()
 
-    def _contains(self, value: Value, text: pl.Expr, pattern: str, native: bool, scope: Scope) -> pl.Expr:
-        if native:
-            return text.str.contains(pattern)
-        return value.batched(
-            text, partial(_search, pattern=pattern, rule=scope.owners.get(id(self), self.describe())), pl.Boolean()
-        )
+    def _contains(self, value: Value, text: pl.Expr, pattern: Pattern, scope: Scope) -> pl.Expr:
+        if pattern.native:
+            return text.str.contains(pattern.text)
+        rule = scope.owners.get(id(self), self.describe())
+        return value.batched(text, partial(_search, pattern=pattern.text, rule=rule), pl.Boolean())
 
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := self.text(value)) is None:
             return None
-        united = [(pattern, True) for pattern in _unions([pattern for pattern, native in self._patterns if native])]
-        return either(
-            self._contains(value, text, *form, scope)
-            for form in united + [form for form in self._patterns if not form[1]]
-        )
+        unions = _unions([pattern.text for pattern in self._patterns if pattern.native])
+        others = [self._contains(value, text, pattern, scope) for pattern in self._patterns if not pattern.native]
+        return either([*map(text.str.contains, unions), *others])
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := self.text(value)) is None:
             return None
-        return least(
-            pl.when(self._contains(value, text, *form, scope)).then(at) for at, form in enumerate(self._patterns)
-        )
+        return first_true(self._contains(value, text, pattern, scope) for pattern in self._patterns)
 
     def merge_key(self) -> str | None:
         # A runaway must be able to name its rule.

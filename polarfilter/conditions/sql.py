@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from polarfilter.conditions.base import Condition
-from polarfilter.conditions.field import Test
+from polarfilter.conditions.model import Test
 from polarfilter.errors import Fault, RuleError, quoted
-from polarfilter.values.exprs import either, every, or_false
+from polarfilter.values.exprs import either, every, is_row_wise, or_false
 from polarfilter.values.layout import Wanted
 from polarfilter.values.paths import Path
 from polarfilter.values.scope import NoColumn, Scope
@@ -24,6 +24,13 @@ _MOST_ATTEMPTS = 256
 
 def _on_fields(rows: pl.Series, expr: pl.Expr) -> pl.Series:
     return rows.struct.unnest().select(expr).to_series()
+
+
+def _cases(value: Value) -> list[tuple[Value, pl.Expr]]:
+    """Each type that a value takes, with the rows in which it does."""
+    if value.kind != "mixed":
+        return [(value, pl.lit(True))]
+    return [*((part, part.expr.is_not_null()) for part in value.parts()), (NULL, value.is_null())]
 
 
 class Expression(Condition):
@@ -92,32 +99,25 @@ class Expression(Condition):
         values = [scope.value(Path(name, "key")) for name in self.names]
         if not any(value.kind == "mixed" for value in values):
             return self._first_fit(values, scope)
-        cases = [
-            [(part, part.expr.is_not_null()) for part in value.parts()] + [(NULL, value.is_null())]
-            if value.kind == "mixed"
-            else [(value, pl.lit(True))]
-            for value in values
-        ]
-        return or_false(
-            either(
-                every([here for _, here in case]) & self._first_fit([part for part, _ in case], scope)
-                for case in product(*cases)
-            )
-        )
+        outcomes = []
+        for case in product(*map(_cases, values)):
+            parts, rows = zip(*case, strict=True)
+            outcomes.append(every(rows) & self._first_fit(parts, scope))
+        return or_false(either(outcomes))
 
     def misfits(self, scope: Scope, missing_is_null: bool, lenient: bool) -> Iterator[Fault]:
-        place, absent = getattr(self, "_place", ""), []
+        absent = []
         for name in self.names if not missing_is_null else ():
             try:
                 scope.find(Path(name, "key"))
             except NoColumn as error:
-                absent.append(Fault(str(error), (), place))
+                absent.append(self.misfit(str(error)))
         yield from absent
         try:
             if not absent:
                 self.expr(scope)
         except RuleError as error:
-            yield Fault(str(error), (), place)
+            yield self.misfit(str(error))
 
 
 class Sql(Expression, Test):
@@ -166,9 +166,7 @@ class Where(Expression):
 
     def _check(self, schema: pl.Schema | None) -> None:
         meta = self.expression.meta
-        if meta.has_multiple_outputs() or not (
-            meta.is_literal() or (meta.is_row_separable(schema=schema) and meta.is_length_preserving(schema=schema))
-        ):
+        if meta.has_multiple_outputs() or not (meta.is_literal() or is_row_wise(self.expression, schema)):
             advice = "it must name its columns, look at one row at a time, and hold lists rather than Series"
             raise RuleError(f"{self.describe()} is not row-wise: {advice}")
 

@@ -1,7 +1,7 @@
 """Vets SQL before Polars sees it. Polars would open a file named in a subquery while it parses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date, timedelta
 from functools import lru_cache
 
@@ -10,7 +10,8 @@ import sqlglot
 from sqlglot import exp
 
 from polarfilter.errors import quoted
-from polarfilter.values import dates
+from polarfilter.values import moments
+from polarfilter.values.exprs import is_row_wise
 from polarfilter.values.numbers import EXACT_FLOATS
 
 _DIALECT = "duckdb"
@@ -39,7 +40,7 @@ def parse(sql: str) -> exp.Expr:
         if tree.find(*kinds):
             raise ValueError(why)
     for function in tree.find_all(exp.Func):
-        if not isinstance(function, exp.Connector | exp.Cast | exp.Case | exp.If) and not _is_row_wise(function):
+        if not isinstance(function, exp.Connector | exp.Cast | exp.Case | exp.If) and not _stays_in_its_row(function):
             raise ValueError(f"{quoted(function.sql(_DIALECT))} looks at other rows")
     try:
         _compile(tree, sql, {})
@@ -48,14 +49,14 @@ def parse(sql: str) -> exp.Expr:
     return tree
 
 
-def _is_row_wise(function: exp.Expr) -> bool:
+def _stays_in_its_row(function: exp.Expr) -> bool:
     """Polars has aggregates that sqlglot does not know. It can judge a call only if no argument needs a type."""
     call = function.transform(
         lambda node: exp.column("x") if node.parent and isinstance(node, exp.Binary | exp.Func) else node
     )
     try:
-        meta = pl.sql_expr(call.sql(_DIALECT)).meta
-        return not meta.root_names() or (meta.is_row_separable() and meta.is_length_preserving())
+        expr = pl.sql_expr(call.sql(_DIALECT))
+        return not expr.meta.root_names() or is_row_wise(expr)
     except pl.exceptions.PolarsError:
         return True
 
@@ -76,31 +77,36 @@ def fitted(sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
 
 def _compile(tree: exp.Expr, sql: str, schema: Mapping[str, pl.DataType]) -> pl.Expr:
     """The text is edited in place, since sqlglot would print some functions in forms that Polars lacks."""
-    edits: dict[tuple[int, int], str] = {}
-    for found in tree.find_all(exp.Column):
-        name, dtype = found.parts[0], None if found.table else schema.get(found.name)
-        compared = list(found.parent.iter_expressions()) if isinstance(found.parent, exp.Predicate) else []
-        # Unquoted, a column such as `user` would be a function to Polars.
-        written = name.sql(_DIALECT, identify=True)
-        if dtype is not None and (dtype == pl.String or dtype.is_numeric()) and any(map(_is_moment, compared)):
-            raise pl.exceptions.SchemaError(f"{quoted(found.name)} is not a date")  # Polars would answer false.
-        if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
-            large = all(bound.is_int and abs(int(bound.sql())) >= EXACT_FLOATS for bound in bounds)
-            written, dtype = (
-                f"TRY_CAST({written} AS {'BIGINT' if large else 'DOUBLE'})",
-                None if large else pl.Float64(),
-            )
-        if dtype is not None and dtype.is_float() and not isinstance(found.parent, exp.Is):
-            written = f"NULLIF({written}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
-        texts = [other for other in compared if other.is_string and not isinstance(found.parent, exp.Like | exp.ILike)]
-        if dtype in (pl.Date, pl.Datetime, pl.Time) and texts:
-            edits |= {(text.meta["start"], text.meta["end"]): _moment(text, dtype) for text in texts}
-            written = f"CAST({written} AS TIMESTAMP)" if getattr(dtype, "time_zone", None) else written
-        if "start" in name.meta:
-            edits[name.meta["start"], name.meta["end"]] = written
+    edits = {
+        (node.meta["start"], node.meta["end"]): written
+        for found in tree.find_all(exp.Column)
+        for node, written in _edits(found, None if found.table else schema.get(found.name))
+        if "start" in node.meta
+    }
     for (start, end), written in sorted(edits.items(), reverse=True):
         sql = sql[:start] + written + sql[end + 1 :]
     return pl.sql_expr(sql)
+
+
+def _edits(found: exp.Column, dtype: pl.DataType | None) -> Iterator[tuple[exp.Expr, str]]:
+    """What to write for a column of this type, and for the literals that it is compared with."""
+    name, parent = found.parts[0], found.parent
+    compared = list(parent.iter_expressions()) if isinstance(parent, exp.Predicate) else []
+    # Unquoted, a column such as `user` would be a function to Polars.
+    written = name.sql(_DIALECT, identify=True)
+    if dtype is not None and (dtype == pl.String or dtype.is_numeric()) and any(map(_is_moment, compared)):
+        raise pl.exceptions.SchemaError(f"{quoted(found.name)} is not a date")  # Polars would answer false.
+    if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
+        large = all(bound.is_int and abs(int(bound.sql())) >= EXACT_FLOATS for bound in bounds)
+        written = f"TRY_CAST({written} AS {'BIGINT' if large else 'DOUBLE'})"
+        dtype = pl.Int64() if large else pl.Float64()
+    if dtype is not None and dtype.is_float() and not isinstance(parent, exp.Is):
+        written = f"NULLIF({written}, CAST('NaN' AS {'DOUBLE' if dtype == pl.Float64 else 'REAL'}))"
+    texts = [other for other in compared if other.is_string and not isinstance(parent, exp.Like | exp.ILike)]
+    if dtype in (pl.Date, pl.Datetime, pl.Time) and texts:
+        yield from ((text, _moment(text, dtype)) for text in texts)
+        written = f"CAST({written} AS TIMESTAMP)" if getattr(dtype, "time_zone", None) else written
+    yield name, written
 
 
 def _is_moment(node: exp.Expr) -> bool:
@@ -109,7 +115,7 @@ def _is_moment(node: exp.Expr) -> bool:
 
 def _moment(text: exp.Expr, dtype: pl.DataType | None) -> str:
     """A quoted date as a literal. A time without an offset is in the column's zone, and is given in UTC."""
-    if isinstance(dtype, pl.Datetime) and isinstance(moment := dates.parse(text.name), date):
-        instant = dates.EPOCH + timedelta(microseconds=int(dates.span(moment, dtype, dates.EPOCH).low.scaleb(6)))
+    if isinstance(dtype, pl.Datetime) and isinstance(moment := moments.parse(text.name), date):
+        instant = moments.EPOCH + timedelta(microseconds=int(moments.span(moment, dtype, moments.EPOCH).low.scaleb(6)))
         return f"TIMESTAMP '{instant.replace(tzinfo=None).isoformat()}'"
     return f"{'DATE' if dtype == pl.Date else 'TIME' if dtype == pl.Time else 'TIMESTAMP'} {text.sql()}"

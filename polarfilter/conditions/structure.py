@@ -1,6 +1,5 @@
 """Tests of lists, objects and whole records."""
 
-import operator
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -10,30 +9,15 @@ from pydantic import InstanceOf, WithJsonSchema
 from polarfilter.conditions.base import Condition
 from polarfilter.conditions.compare import RangeText
 from polarfilter.conditions.entries import EntriesArgument
-from polarfilter.conditions.field import FieldTest, Test
+from polarfilter.conditions.field import FieldTest
+from polarfilter.conditions.model import Test
 from polarfilter.errors import Fault
-from polarfilter.values import numbers, texts
-from polarfilter.values.exprs import balanced, either, or_false
+from polarfilter.values.exprs import either, or_false
+from polarfilter.values.intervals import parse_range, within
+from polarfilter.values.javascript import size_of
 from polarfilter.values.layout import Wanted
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
-
-
-def size_of(value: Value) -> pl.Expr:
-    """Null is 0, a boolean 4, a number 8, text 2 a UTF-16 unit; an object or list adds up its keys and members."""
-    if value.kind == "mixed":
-        return balanced(operator.add, [size_of(part) for part in value.parts()])
-    if value.kind == "object":
-        size = value.count_members(lambda key, member: 2 * texts.utf16_length(key) + size_of(member))
-    elif value.kind == "list":
-        count = value.as_list().list.len().cast(pl.Int64)
-        index_digits = sum(((count - 10**power).clip(lower_bound=0) for power in range(1, 9)), count)
-        size = value.each_item(size_of(value.item())).list.sum() + 2 * index_digits
-    elif value.kind in ("text", "time"):
-        size = 2 * texts.utf16_length(value.plain())
-    else:
-        size = value.expr.is_not_null() * (4 if value.kind == "boolean" else 8)
-    return size.cast(pl.Int64).fill_null(0)
 
 
 class Size(FieldTest):
@@ -47,10 +31,10 @@ class Size(FieldTest):
 
     @property
     def passes_null(self) -> bool:
-        return any(interval & numbers.parse_range("0")[0] for interval in numbers.parse_range(self.size))
+        return any(interval & parse_range("0")[0] for interval in parse_range(self.size))
 
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
-        return numbers.within(size_of(value), pl.Int64(), numbers.parse_range(self.size)) & value.expr.is_not_null()
+        return within(size_of(value), pl.Int64(), parse_range(self.size)) & value.expr.is_not_null()
 
 
 class RecordTest(Test):
@@ -70,7 +54,7 @@ class RecordSize(RecordTest):
     record_size: RangeText
 
     def expr(self, scope: Scope) -> pl.Expr:
-        return numbers.within(size_of(scope.record()), pl.Int64(), numbers.parse_range(self.record_size))
+        return within(size_of(scope.record()), pl.Int64(), parse_range(self.record_size))
 
 
 class OnlyFields(RecordTest):
@@ -98,11 +82,9 @@ class ItemTest(FieldTest):
     judges_lists = True
 
     def _outcomes(self, value: Value, scope: Scope) -> pl.Expr | None:
-        return (
-            value.each_item(self.condition.expr(scope.inside(value.item())).fill_null(False))
-            if value.kind == "list"
-            else None
-        )
+        if value.kind != "list":
+            return None
+        return value.each_item(self.condition.expr(scope.inside(value.item())).fill_null(False))
 
     def faults(self) -> Iterator[Fault]:
         if not all(isinstance(leaf, FieldTest) for leaf in self.condition.leaves()):

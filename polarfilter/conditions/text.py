@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.conditions.textset import TextSet, Where
 from polarfilter.values import texts
 from polarfilter.values.callbacks import evaluate

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from polarfilter.values.exprs import either, is_among, least, or_false, position
 from polarfilter.values.value import Value
 
 Where = Literal["whole", "start", "end", "anywhere"]
-_WHERE = ("whole", "start", "end", "anywhere")
+_WHERE = get_args(Where)  # in the order of the numbers that `kernels.lookup` gives them
 
 # Past these sizes Polars spends its time building a set again for each batch, or its regex outgrows its cache.
 LONGEST_SET = 2000
@@ -42,30 +42,31 @@ class TextSet:
         found = self.numbers.filter(self.texts == "")
         return found[0] if len(found) and self.where != "whole" else None
 
-    def _is_long(self, regex: bool) -> bool:
-        if len(self.texts) > LONGEST_SET:
-            return True
-        if self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2):
-            return False
-        return regex and self.texts.str.len_bytes().sum() > LONGEST_REGEX
+    @property
+    def _needs_no_regex(self) -> bool:
+        return self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2)
 
     def matches(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:
         if text is None or self.texts.is_empty():
             return None
         if self._empty is not None:
             return text.is_not_null()
-        if self._is_long(regex=True):
-            return value.batched(text, partial(self._search, earliest=False), pl.Boolean(), costly=False)
-        if len(self.texts) == 1 and self.where == "anywhere":
-            return text.str.contains(self.texts[0], literal=True)
         if len(self.texts) == 1 and self.where != "whole":
-            return (text.str.starts_with if self.where == "start" else text.str.ends_with)(self.texts[0])
-        if self.where == "whole" or (self.where != "anywhere" and len(self._by_size) <= 2):
+            return self._matches_one(text, self.texts[0])
+        if len(self.texts) <= LONGEST_SET and self._needs_no_regex:
             return self._matches(text)
+        if len(self.texts) <= LONGEST_SET and self.texts.str.len_bytes().sum() <= LONGEST_REGEX:
+            return self._matches_regex(text)
+        return value.batched(text, partial(self._search, earliest=False), pl.Boolean(), costly=False)
+
+    def _matches_one(self, text: pl.Expr, entry: str) -> pl.Expr:
+        if self.where == "anywhere":
+            return text.str.contains(entry, literal=True)
+        return text.str.starts_with(entry) if self.where == "start" else text.str.ends_with(entry)
+
+    def _matches_regex(self, text: pl.Expr) -> pl.Expr:
         choices = "|".join(self.texts.str.escape_regex())
-        found = text.str.contains(
-            {"start": f"^(?:{choices})", "end": f"(?:{choices})$", "anywhere": choices}[self.where]
-        )
+        found = text.str.contains({"start": f"^(?:{choices})", "end": f"(?:{choices})$"}.get(self.where, choices))
         # A regex of many long texts is slow, but if their first characters tell them apart, few rows need it.
         if self.where != "anywhere" and (shortest := min(size for size, *_ in self._by_size)) >= 8:
             stems = evaluate(self.texts, partial(self._cut, size=shortest)).unique()
@@ -76,7 +77,7 @@ class TextSet:
     def find(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:
         if text is None or self.texts.is_empty():
             return None
-        if self._is_long(regex=False):
+        if len(self.texts) > LONGEST_SET:
             found = value.batched(text, partial(self._search, earliest=True), pl.UInt32(), costly=False)
         else:
             found = self._find(text)

@@ -9,7 +9,7 @@ import polars as pl
 from polarfilter.conditions.checks import internet, kinds, places, spelling  # noqa: F401  They register their checks.
 from polarfilter.conditions.checks.check import CHECKS, Check
 from polarfilter.conditions.field import FieldTest, Lists
-from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.errors import Fault, RuleError, quoted, suggest, unknown
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import NULL, Value
 
@@ -38,32 +38,26 @@ class Valid(FieldTest):
     def _check(self) -> Check:
         return CHECKS[self.valid]
 
-    @property
-    def _own_options(self) -> dict[str, Any]:
-        return {name: option for name, option in self.options().items() if name not in FieldTest.model_fields}
-
     def faults(self) -> Iterator[Fault]:
         if self.valid not in CHECKS:
-            yield Fault(f"unknown check {quoted(self.valid)}{suggest(self.valid, CHECKS)}", (self.key,))
-            return
+            yield Fault(unknown("check", self.valid, CHECKS), (self.key,))
+        elif faults := list(self._option_faults()):
+            yield from faults
+        else:
+            try:
+                self._check.function(NULL, **self.own_options())
+            except (ValueError, RuleError) as error:
+                yield Fault(str(error), tuple(self.own_options())[:1])
+
+    def _option_faults(self) -> Iterator[Fault]:
         _, *parameters = inspect.signature(self._check.function).parameters.values()
-        names, given = [parameter.name for parameter in parameters], self._own_options
-        faults = [
-            Fault(f"{self.valid} has no option {quoted(name)}{suggest(name, names)}", (name,))
-            for name in given
-            if name not in names
-        ]
-        faults += [
-            Fault(f"{self.valid} needs {quoted(p.name)}")
-            for p in parameters
-            if p.default is p.empty and p.name not in given
-        ]
-        yield from faults
-        try:
-            if not faults:
-                self._check.function(NULL, **given)
-        except (ValueError, RuleError) as error:
-            yield Fault(str(error), tuple(given)[:1])
+        names, given = [parameter.name for parameter in parameters], self.own_options()
+        for name in given:
+            if name not in names:
+                yield Fault(f"{self.valid} has no option {quoted(name)}{suggest(name, names)}", (name,))
+        for parameter in parameters:
+            if parameter.default is parameter.empty and parameter.name not in given:
+                yield Fault(f"{self.valid} needs {quoted(parameter.name)}")
 
     @property
     def passes_null(self) -> bool:
@@ -77,7 +71,7 @@ class Valid(FieldTest):
         return self._check.nanoseconds * len(self.field)
 
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
-        return self._check.function(value, **self._own_options)
+        return self._check.function(value, **self.own_options())
 
     def describe(self) -> str:
         return super().describe().replace(f" valid {self.valid}", f" is a valid {self.valid}", 1)

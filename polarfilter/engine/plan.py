@@ -8,7 +8,7 @@ from itertools import accumulate
 import polars as pl
 
 from polarfilter.conditions.base import CHEAP, MOST_STAGES, AllOf, Condition, Group, Not
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.engine.query import SMALL, Query
 from polarfilter.engine.readings import Survey
 from polarfilter.optimize.bundles import Bundle, bundle

@@ -31,7 +31,7 @@ def readings(rule: Rule) -> dict[str, FieldTest]:
             else [test.changed(field=(name,)) for name in test.field]
         )
     ]
-    return {f"{test.reading}:{', '.join(test.field)}": test for test in alone}
+    return {f"{test.reading}:{test.label}": test for test in alone}
 
 
 def paths_of(rule: Rule) -> list[Path]:
@@ -111,9 +111,7 @@ def _refuse_ambiguous(texts: pl.Series, wrong: pl.Series, test: FieldTest, value
     if doubt and (found := texts.str.contains(doubt.pattern)).any():
         at = found.arg_true()[0]
         row = f", row {chunk.numbers().filter(wrong)[at]} (from 0)" if len(wrong) == chunk.view.height else ""
-        raise DataError(
-            f"{chunk.file}{row}: {quoted(texts[at])} in {quoted(', '.join(test.field))} is ambiguous: {doubt.advice}"
-        )
+        raise DataError(f"{chunk.file}{row}: {quoted(texts[at])} in {quoted(test.label)} is ambiguous: {doubt.advice}")
 
 
 def idle(rule: Rule, tally: Tally, missing_is_null: bool, least: int = IDLE_FROM) -> Iterator[str]:
@@ -124,7 +122,7 @@ def idle(rule: Rule, tally: Tally, missing_is_null: bool, least: int = IDLE_FROM
     for key, test in readings(rule).items():
         if tally.unreadable[key] >= least and not tally.read[key]:
             article = "an" if test.reading == "address" else "a"
-            values = f"{tally.unreadable[key]:,} values of {quoted(', '.join(test.field))}"
+            values = f"{tally.unreadable[key]:,} values of {quoted(test.label)}"
             yield f"none of the {values} reads as {article} {test.reading}; the first is {quoted(tally.examples[key])}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from polarfilter.errors import DataError, RuleError, quoted, suggest
+from polarfilter.errors import DataError, RuleError, quoted, unknown
 
 Format = Literal["parquet", "arrow", "csv", "tsv", "jsonl", "json", "xlsx"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -38,7 +38,7 @@ def split_name(path: str) -> tuple[str, Format | None, str | None]:
 
 def named_format(name: str) -> Format:
     if name.lower() not in _NAMES:
-        raise RuleError(f"unknown file format {quoted(name)}{suggest(name, FORMATS)}")
+        raise RuleError(unknown("file format", name, FORMATS))
     return _NAMES[name.lower()]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from polarfilter.conditions.base import NEVER, Condition
 from polarfilter.conditions.catalog import TESTS
-from polarfilter.errors import Fault, Location, RuleError, quoted, suggest
+from polarfilter.errors import Fault, Location, RuleError, quoted, unknown
 
 LARGEST_FILE = 16 * 2**20
 DEEPEST = 100
@@ -66,7 +66,7 @@ class Document:
             if name is None or name in found:
                 self.fault(
                     (*location, key),
-                    f"{quoted(key)} is given twice" if name else f"unknown key {quoted(key)}{suggest(key, known)}",
+                    f"{quoted(key)} is given twice" if name else unknown("key", key, known),
                 )
             else:
                 found[name] = (value, (*location, key))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from polarfilter.conditions.entries import Bare
-from polarfilter.errors import Fault, RuleError, quoted, suggest
+from polarfilter.errors import Fault, RuleError, unknown
 from polarfilter.formats import ckafka, native, procesio, yaml_text
 from polarfilter.formats.document import LARGEST_FILE, Document, check_depth, json_lines, too_deep
 from polarfilter.formats.teraslice import job as teraslice
@@ -33,7 +33,7 @@ def load(source: Any, format: str | None = None, skip_op: Collection[str] = (), 
         )
     name = format or _recognise(document)
     if name not in FORMATS:
-        raise RuleError(f"unknown format {quoted(name)}{suggest(name, FORMATS)}")
+        raise RuleError(unknown("format", name, FORMATS))
     rules: RuleSet = (
         teraslice.translate(document, skip_op) if name == "teraslice" else FORMATS[name].translate(document)
     )

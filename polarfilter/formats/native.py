@@ -8,7 +8,7 @@ from polarfilter.conditions.base import AllOf, AnyOf, Condition, Not
 from polarfilter.conditions.catalog import TESTS
 from polarfilter.conditions.field import FieldTest
 from polarfilter.conditions.structure import ItemTest
-from polarfilter.errors import Location, quoted, suggest
+from polarfilter.errors import Location, quoted, suggest, unknown
 from polarfilter.formats.document import Document
 from polarfilter.formats.yaml_text import resolved
 from polarfilter.rules import Mode, Rule, RuleSet, repeated_names
@@ -47,7 +47,7 @@ def translate(document: Document) -> RuleSet:
 def _refuse_others(document: Document, given: Mapping[str, Any], known: tuple[str, ...], location: Location) -> bool:
     others = [key for key in given if key not in known]
     for key in others:
-        document.fault((*location, key), f"unknown key {quoted(key)}{suggest(key, known)}")
+        document.fault((*location, key), unknown("key", key, known))
     return bool(others)
 
 
@@ -69,22 +69,15 @@ def _rule(document: Document, given: Any, location: Location, lenient: bool) -> 
     if name is not None and (not isinstance(name, str | int | float) or name == ""):
         document.fault((*location, "name"), "a name must be text, and not empty")
     if mode not in get_args(Mode):
-        document.fault((*location, "mode"), f"unknown mode {quoted(mode)}{suggest(mode, get_args(Mode))}")
+        document.fault((*location, "mode"), unknown("mode", mode, get_args(Mode)))
     if ("keep" in found) == ("drop" in found):
         if "keep" in found or not misspelled:
             document.fault(location, "a rule needs exactly one of `keep` and `drop`")
         return None
     action: Any = "keep" if "keep" in found else "drop"
     lenient = _flag(document, given, "lenient", location, lenient)
-    return Rule(
-        action,
-        found[action],
-        name if name is None else str(name),
-        found.get("unless"),
-        mode,
-        lenient,
-        document.place(location),
-    )
+    name = None if name is None else str(name)
+    return Rule(action, found[action], name, found.get("unless"), mode, lenient, document.place(location))
 
 
 def _condition(document: Document, given: Any, location: Location) -> Condition:
@@ -98,30 +91,36 @@ def _condition(document: Document, given: Any, location: Location) -> Condition:
             location, f"a condition has one test, not {' and '.join(keys)}; combine tests with `all` or `any`"
         )
     if not keys:
-        options = {name for test in TESTS.values() for name in test.model_fields if name != test.argument}
-        unknown = next((key for key in given if key not in options), None)
-        if unknown is None:
-            return document.fault(location, f"this condition has no test{suggest('', [*TESTS, *_LOGIC])}")
-        return document.fault(
-            (*location, unknown), f"unknown key {quoted(unknown)}{suggest(unknown, [*TESTS, *_LOGIC, 'field'])}"
-        )
+        return _without_test(document, given, location)
     key = keys[0]
     argument, inner = given[key], (*location, key)
     if key in TESTS:
-        if issubclass(TESTS[key], FieldTest) and given.get("field") == []:
-            return document.fault((*location, "field"), "the list of fields is empty")
-        given = {**given, key: _condition(document, argument, inner)} if issubclass(TESTS[key], ItemTest) else given
-        return document.test(
-            key, {name: resolved(value) if name == "value" else value for name, value in given.items()}, location
-        )
+        return _test(document, key, dict(given), location)
     _refuse_others(document, given, (key,), location)
     if key == "not":
         return Not(_condition(document, argument, inner))
     if not isinstance(argument, list | tuple):
         return document.fault(inner, f"`{key}` takes a list of conditions")
-    return (AllOf if key == "all" else AnyOf)(
-        tuple(_condition(document, term, (*inner, at)) for at, term in enumerate(argument))
-    )
+    terms = tuple(_condition(document, term, (*inner, at)) for at, term in enumerate(argument))
+    return AllOf(terms) if key == "all" else AnyOf(terms)
+
+
+def _test(document: Document, key: str, given: dict[str, Any], location: Location) -> Condition:
+    if issubclass(TESTS[key], FieldTest) and given.get("field") == []:
+        return document.fault((*location, "field"), "the list of fields is empty")
+    if issubclass(TESTS[key], ItemTest):
+        given[key] = _condition(document, given[key], (*location, key))
+    if "value" in given:
+        given["value"] = resolved(given["value"])
+    return document.test(key, given, location)
+
+
+def _without_test(document: Document, given: Mapping[str, Any], location: Location) -> Condition:
+    options = {key for test in TESTS.values() for key in test.written_keys()}
+    for key in given:
+        if key not in options:
+            return document.fault((*location, key), unknown("key", key, [*TESTS, *_LOGIC, "field"]))
+    return document.fault(location, f"this condition has no test{suggest('', [*TESTS, *_LOGIC])}")
 
 
 def to_document(rules: RuleSet, folder: Path) -> dict[str, Any]:

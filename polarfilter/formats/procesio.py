@@ -7,7 +7,7 @@ from typing import Any
 from polarfilter.conditions.base import ALWAYS, NEVER, Condition
 from polarfilter.conditions.entries import plain_text
 from polarfilter.conditions.field import SCALARS
-from polarfilter.errors import Location, quoted, suggest
+from polarfilter.errors import Location, quoted, unknown
 from polarfilter.formats.document import Document, dotted, loose
 from polarfilter.formats.foreign import rule_set
 from polarfilter.formats.yaml_text import resolved
@@ -69,7 +69,7 @@ class _Object:
         if isinstance(given, Mapping):
             given = _without_nulls(given)
             for key in [key for key in given if "_" in str(key)]:  # Only case is disregarded here.
-                document.fault((*location, key), f"unknown key {quoted(key)}{suggest(key, known)}")
+                document.fault((*location, key), unknown("key", key, known))
                 del given[key]
         self.document, self.location, self.members = document, location, document.members(given, known, location)
         self.misspelled = len(document.faults) > before
@@ -104,7 +104,7 @@ class _Object:
         given = self.get(name, str, "text")
         found = {choice.lower(): choice for choice in choices}.get((given or "").replace(ignored, "").lower())
         if given and not found:
-            self.document.fault(self.at(name), f"unknown {name} {quoted(given)}{suggest(given, choices)}")
+            self.document.fault(self.at(name), unknown(name, given, choices))
         return found
 
 

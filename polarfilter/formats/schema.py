@@ -6,7 +6,7 @@ from typing import Any, get_args
 from polarfilter.conditions.catalog import TESTS
 from polarfilter.conditions.checks.check import CHECKS
 from polarfilter.conditions.entries import ListFile
-from polarfilter.conditions.field import Test
+from polarfilter.conditions.model import Test
 from polarfilter.formats.native import VERSION
 from polarfilter.rules import Mode
 
@@ -24,20 +24,18 @@ def _linked(node: Any) -> Any:
         return list(map(_linked, node))
     if not isinstance(node, dict):
         return node
-    return _REFERENCES.get(node.get("title", "")) or {
-        key: _linked(value) for key, value in node.items() if key != "title"
-    }
+    if reference := _REFERENCES.get(node.get("title", "")):
+        return reference
+    return {key: _linked(value) for key, value in node.items() if key != "title"}
 
 
 def _test(test: type[Test]) -> dict[str, Any]:
-    model = test.model_json_schema()
-    properties = {
-        test.key if name == test.argument else name: _linked(schema) for name, schema in model["properties"].items()
-    }
+    model, keys = test.model_json_schema(), test.written_keys()
+    properties = {key: _linked(model["properties"][name]) for key, name in keys.items()}
     properties[test.key] = {**properties[test.key], "description": inspect.getdoc(test)}
     if test.key == "valid":
         properties["valid"]["enum"] = sorted(CHECKS)
-    return _object([test.key if name == test.argument else name for name in model["required"]], **properties)
+    return _object([key for key, name in keys.items() if name in model["required"]], **properties)
 
 
 def json_schema() -> dict[str, Any]:

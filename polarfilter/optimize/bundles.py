@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from polarfilter.conditions.base import AllOf, Condition, Not
-from polarfilter.conditions.field import FieldTest, ListTest
+from polarfilter.conditions.field import FieldTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.optimize.passes import simplify
 from polarfilter.rules import Rule
 

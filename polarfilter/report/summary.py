@@ -82,7 +82,7 @@ class Report(Shown):
         elif tally.unreadable:
             for key, test in readings(rule).items():
                 if wrong := tally.unreadable[key]:
-                    field, example = quoted(", ".join(test.field)), quoted(tally.examples[key])
+                    field, example = quoted(test.label), quoted(tally.examples[key])
                     yield f"could not read {plural(wrong, f'{test.reading} value')} in {field}, such as {example}"
         if self.rows and fails == 0:
             yield "never fires"

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from polarfilter.adapters.table import Table
-from polarfilter.conditions.scored import TOLERANCE, ScoredTest
+from polarfilter.conditions.likeness.scored import TOLERANCE, ScoredTest
 from polarfilter.engine.judge import Judge
 from polarfilter.errors import RuleError, quoted, suggest
 from polarfilter.report.display import Shown, line, share, table

@@ -6,8 +6,9 @@ from functools import partial
 import polars as pl
 
 from polarfilter.conditions.base import AllOf, AnyOf, Condition, Not
-from polarfilter.conditions.field import FieldTest, ListTest
-from polarfilter.conditions.scored import MATCH, ScoredTest
+from polarfilter.conditions.field import FieldTest
+from polarfilter.conditions.likeness.scored import MATCH, ScoredTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.plan import Plan
 from polarfilter.optimize.passes import push_negations

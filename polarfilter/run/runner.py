@@ -10,7 +10,7 @@ from polarfilter.adapters.files import Files
 from polarfilter.engine.judge import Judge
 from polarfilter.engine.readings import idle_faults
 from polarfilter.engine.tally import Tally
-from polarfilter.errors import RuleError, TooManyRejected, quoted, suggest
+from polarfilter.errors import RuleError, TooManyRejected, unknown
 from polarfilter.files import storage
 from polarfilter.files.dataset import reads_alike, spooled
 from polarfilter.files.output import StandardOutput, Target, replacing
@@ -47,7 +47,7 @@ class Run:
 
     def _check(self) -> None:
         if self.compression not in (None, *COMPRESSIONS):
-            raise RuleError(f"unknown compression {quoted(self.compression)}{suggest(self.compression, COMPRESSIONS)}")
+            raise RuleError(unknown("compression", self.compression, COMPRESSIONS))
         if self.report and not self.report.lower().endswith((".json", ".html")):
             raise RuleError(f"{self.report}: a report is written as .json or .html")
         if self.judge.rules.require_rejected and self.kept and not self.rejected:

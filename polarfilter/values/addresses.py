@@ -56,15 +56,14 @@ def _spellings(block: Block) -> Iterator[tuple[str, str]]:
     tail = _any_of([":".join(groups[6:]), _dotted(block)])
     yield ":".join(groups[:6]) + ":", tail
     for start in range(8):
+        head = ":".join(groups[:start]) + "::"
         for end in range(start + 1, 9):
             if ranges[end - 1][0]:
                 break
-            head = ":".join(groups[:start]) + "::"
-            yield (
-                (head + "".join(f"{group}:" for group in groups[end:6]), tail)
-                if end <= 6
-                else (head, "".join(groups[end:]))
-            )
+            if end <= 6:
+                yield head + "".join(f"{group}:" for group in groups[end:6]), tail
+            else:
+                yield head, "".join(groups[end:])
 
 
 def pattern(ipv4: Iterable[Block], ipv6: Iterable[Block], zones: bool = False) -> str:

@@ -29,6 +29,10 @@ def member(struct: pl.Expr, names: Sequence[str], name: str) -> pl.Expr:
     return struct.struct.field(name)
 
 
+def is_row_wise(expr: pl.Expr, schema: pl.Schema | None = None) -> bool:
+    return expr.meta.is_row_separable(schema=schema) and expr.meta.is_length_preserving(schema=schema)
+
+
 def balanced(combine: Callable[[pl.Expr, pl.Expr], pl.Expr], terms: Sequence[pl.Expr]) -> pl.Expr:
     """Combine terms in a shallow tree.
 
@@ -50,6 +54,11 @@ def every(terms: Sequence[pl.Expr]) -> pl.Expr:
     return balanced(operator.and_, terms) if terms else pl.lit(True)
 
 
+def never(values: pl.Expr) -> pl.Expr:
+    """False for every row. Unlike None, it says that the question suits the column."""
+    return values.is_null() & False
+
+
 def or_false(term: pl.Expr | None) -> pl.Expr:
     return pl.lit(False) if term is None else term
 
@@ -62,6 +71,11 @@ def least(terms: Iterable[pl.Expr | None]) -> pl.Expr:
     """The smallest of some list positions, nulls aside."""
     possible = [term.cast(pl.UInt32) for term in terms if term is not None]
     return pl.min_horizontal(possible) if possible else pl.lit(None, pl.UInt32)
+
+
+def first_true(terms: Iterable[pl.Expr | None]) -> pl.Expr:
+    """The position of the first term that is true, or null."""
+    return least(pl.when(term).then(at) for at, term in enumerate(terms) if term is not None)
 
 
 def is_among(values: pl.Expr, entries: pl.Series) -> pl.Expr:

@@ -61,8 +61,6 @@ class Path:
         if self.syntax == "javascript":
             return len(value) if step == "length" else ABSENT
         found = [self._step(item, step) for item in value]
-        return (
-            ABSENT
-            if found and all(item is ABSENT for item in found)
-            else [None if item is ABSENT else item for item in found]
-        )
+        if found and all(item is ABSENT for item in found):
+            return ABSENT
+        return [None if item is ABSENT else item for item in found]

@@ -59,21 +59,24 @@ def series(values: Sequence[Any], depth: int = 0) -> pl.Series:
     kind = distinct.pop()
     if not distinct and kind is not datetime and (only := _column(values, kind, depth)) is not None:
         return only
-    rows: dict[tuple[type, bool], list[int]] = defaultdict(list)
+    return _mixed(values, kinds, depth)
+
+
+def _mixed(values: Sequence[Any], kinds: dict[type, type], depth: int) -> pl.Series:
+    """Times with and without a zone count as two types, and an integer too wide for any type as a float."""
+    groups: dict[tuple[type, bool], dict[int, Any]] = defaultdict(dict)
     for row, value in enumerate(values):
-        if value is not None:
-            kind = kinds[type(value)]
-            wide = kind is int and not -(2**127) <= value < 2**127
-            rows[(float if wide else kind), kind is datetime and value.tzinfo is None].append(row)
+        if value is None:
+            continue
+        kind = kinds[type(value)]
+        if kind is int and not -(2**127) <= value < 2**127:
+            kind, value = float, float(Decimal(value))
+        groups[kind, kind is datetime and value.tzinfo is None][row] = value
     parts = {}
-    for (kind, naive), taken in sorted(rows.items(), key=str):
-        chosen = [
-            float(Decimal(values[row])) if kind is float and isinstance(values[row], int) else values[row]
-            for row in taken
-        ]
-        part = _column(chosen, kind, depth)
+    for kind, naive in sorted(groups, key=str):
+        part = _column(list(groups[kind, naive].values()), kind, depth)
         assert part is not None
-        where = pl.repeat(False, len(values), eager=True).scatter(taken, True)
+        where = pl.repeat(False, len(values), eager=True).scatter(list(groups[kind, naive]), True)
         parts[f"{MIXED}{kind.__name__}{'_naive' * naive}"] = spread(part, where)
     return pl.DataFrame(parts).to_struct() if len(parts) > 1 else parts.popitem()[1]
 
@@ -106,12 +109,12 @@ def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
         try:
             return pl.Series(values, dtype=pl.String)
         except (TypeError, UnicodeError, ValueError):  # Another object, or half of a surrogate pair.
-            texts = [
-                None if x is None else str(x).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-                for x in values
-            ]
-            return pl.Series(texts, dtype=pl.String)
+            return pl.Series([None if value is None else _encodable(value) for value in values], dtype=pl.String)
     return pl.Series(values, dtype=_DTYPES.get(kind), strict=False)
+
+
+def _encodable(value: object) -> str:
+    return str(value).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _lists(items: pl.Series, values: Sequence[Any]) -> pl.Series:

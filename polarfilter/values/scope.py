@@ -45,10 +45,9 @@ class Scope:
     _shared: ChainMap[tuple[str, str], pl.Expr] = field(default_factory=ChainMap, init=False)
 
     def find(self, path: Path) -> Value:
-        if self.layout.records and (found := self.layout.by_name.get(path.column)):
-            return self._value(found)
         if self.layout.records:
-            return NULL
+            found = self.layout.by_name.get(path.column)
+            return self._value(found) if found else NULL
         roots = {"value": None} if self.item else self.layout.by_name
         first, *steps = (path.name,) if path.name in roots else path.steps
         if first not in roots:
@@ -74,7 +73,7 @@ class Scope:
         """The whole row, without partition keys."""
         if self.layout.records:
             return self.value(Path(RECORD, "key"))
-        fields = {name: dtype for name, dtype, *_, partition in self.layout.columns if not partition}
+        fields = {found.name: found.dtype for found in self.layout.columns if not found.partition}
         return Value(pl.struct(map(column, fields)), pl.Struct(fields), RECORD, context=self) if fields else NULL
 
     def _value(self, found: Column) -> Value:
@@ -89,9 +88,8 @@ class Scope:
         if not self.staged:
             return expr
         name = f"{PRIVATE}{len(self._depths)}"
-        depth = self._depths[name] = (
-            max((self._depths.get(root, -1) for root in expr.meta.root_names()), default=-1) + 1
-        )
+        needed = [self._depths[root] for root in expr.meta.root_names() if root in self._depths]
+        depth = self._depths[name] = max(needed, default=-1) + 1
         if depth == len(self.steps):
             self.steps.append([])
         self.steps[depth].append(expr.alias(name))

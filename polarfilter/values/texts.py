@@ -31,20 +31,6 @@ def _decoded(values: pl.Series) -> pl.Series:
         return pl.Series([None if x is None else x.decode(errors="replace") for x in values], dtype=pl.String)
 
 
-def javascript_number(text: pl.Expr) -> pl.Expr:
-    """Turn a float's plain text into JavaScript's, which has no exponent from 0.000001 up to 1e21."""
-    digits = text.str.replace(r"e.*", "").str.replace_all(r"[-.]", "")
-    sign = pl.when(text.str.starts_with("-")).then(pl.lit("-")).otherwise(pl.lit(""))
-    width = text.str.tail(2).cast(pl.UInt8, strict=False).fill_null(0) + 1
-    return (
-        pl.when(text.str.contains(r"e\+(?:1[6-9]|20)$"))
-        .then(sign + digits.str.pad_end(width, "0"))
-        .when(text.str.ends_with("e-6"))
-        .then(sign + "0.00000" + digits)
-        .otherwise(text.replace({"-0": "0", "inf": "Infinity", "-inf": "-Infinity"}))
-    )
-
-
 def fold(text: pl.Expr) -> pl.Expr:
     """Text without case. Lower-casing alone would keep ß from SS, and ς from σ."""
     return text.str.to_lowercase().str.to_uppercase()

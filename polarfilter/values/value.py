@@ -62,9 +62,8 @@ class Value:
     def batched(self, text: pl.Expr, judge: callbacks.Judge, dtype: pl.DataType, costly: bool = True) -> pl.Expr:
         """Hand a reading of this value to a callback, without the rows that cheaper tests have decided."""
         text = self.context.undecided(text) if self.context else text
-        return text.map_batches(
-            partial(callbacks.over, judge=judge, dtype=dtype, costly=costly), dtype, is_elementwise=True
-        )
+        callback = partial(callbacks.over, judge=judge, dtype=dtype, costly=costly)
+        return text.map_batches(callback, dtype, is_elementwise=True)
 
     # Structure
 
@@ -83,9 +82,8 @@ class Value:
     def entries(self) -> "Value":
         """A map as a list of structs with `key` and `value`."""
         assert isinstance(self.dtype, pl.Map)
-        return self.derive(
-            "entries", self.expr.map.entries(), pl.List(pl.Struct({"key": self.dtype.key, "value": self.dtype.value}))
-        )
+        entry = pl.Struct({"key": self.dtype.key, "value": self.dtype.value})
+        return self.derive("entries", self.expr.map.entries(), pl.List(entry))
 
     def as_list(self) -> pl.Expr:
         return self.expr.arr.to_list() if self.dtype == pl.Array else self.expr
@@ -105,9 +103,8 @@ class Value:
         if self.dtype == pl.Map:
             entries = self.entries()
             key, found = entries.item().members().values()
-            return entries.each_item(
-                pl.when(~found.is_null()).then(weigh(or_null(key.text()), found).cast(pl.Int64))
-            ).list.sum()
+            weight = pl.when(~found.is_null()).then(weigh(or_null(key.text()), found).cast(pl.Int64))
+            return entries.each_item(weight).list.sum()
         terms = [
             pl.when(~found.is_null()).then(weigh(pl.lit(name), found).cast(pl.Int64)).otherwise(0)
             for name, found in self.members().items()
@@ -147,10 +144,8 @@ class Value:
     def only(self, kinds: Collection[str]) -> list["Value"]:
         """The value as JSON would hold it, if that is one of these kinds. Dates are text; a cell is what is asked."""
         if self.untyped and "text" not in kinds:
-            return [
-                *(self.numbers(exact=True) if "number" in kinds else []),
-                *([self.boolean()] if "boolean" in kinds else []),
-            ]
+            found = self.numbers(exact=True) if "number" in kinds else []
+            return [*found, self.boolean()] if "boolean" in kinds else found
         if self.kind == "time" or self.untyped:
             return [self.derive("text", self.plain(), pl.String)] if "text" in kinds else []
         return [self] if self.kind in kinds else []
@@ -202,9 +197,8 @@ class Value:
     def instant(self) -> "Value | None":
         """The value as a date, or a date and time."""
         if self.kind == "text":
-            return self.derive(
-                "instant", self.shared("instant", lambda: dates.read(self.plain(), self.spelling)), dates.INSTANT
-            )
+            instant = self.shared("instant", lambda: dates.read(self.plain(), self.spelling))
+            return self.derive("instant", instant, dates.INSTANT)
         return self if self.dtype in (pl.Date, pl.Datetime) else None
 
     def time_of_day(self) -> "Value | None":

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from polarfilter.errors import quoted, suggest
+from polarfilter.errors import unknown
 from polarfilter.values.value import Value
 
 Function = TypeVar("Function", bound=Callable[..., pl.Expr | None])
@@ -42,5 +42,5 @@ def spelled(value: Value, pattern: str, numbers: bool = False) -> pl.Expr | None
 
 def choose(option: str, given: Any, choices: dict[str, Choice]) -> Choice:
     if str(given) not in choices:
-        raise ValueError(f"unknown {option} {quoted(given)}{suggest(given, choices)}")
+        raise ValueError(unknown(option, given, choices))
     return choices[str(given)]

@@ -5,11 +5,11 @@ from typing import Any
 import polars as pl
 
 from polarfilter.conditions.checks.check import check, spelled
-from polarfilter.conditions.compare import javascript_date
 from polarfilter.conditions.entries import plain_text
 from polarfilter.conditions.equals import Equals
-from polarfilter.values import numbers
+from polarfilter.values import javascript, numbers
 from polarfilter.values.exprs import either, every, or_false
+from polarfilter.values.intervals import parse_range, within
 from polarfilter.values.layout import Layout
 from polarfilter.values.scope import Scope
 from polarfilter.values.texts import JS_SPACE
@@ -54,10 +54,9 @@ def array(value: Value) -> pl.Expr | None:
 @check(5)
 def integer(value: Value) -> pl.Expr | None:
     """A whole number that a 64-bit float holds exactly; 3.0 is one."""
-    safe = numbers.parse_range(f">-{numbers.EXACT_FLOATS}&<{numbers.EXACT_FLOATS}")
+    safe = parse_range(f">-{numbers.EXACT_FLOATS}&<{numbers.EXACT_FLOATS}")
     return either(
-        numbers.within(seen.expr, seen.dtype, safe) & (seen.expr == seen.expr.floor())
-        for seen in value.only(["number"])
+        within(seen.expr, seen.dtype, safe) & (seen.expr == seen.expr.floor()) for seen in value.only(["number"])
     )
 
 
@@ -72,7 +71,7 @@ def number_pair(value: Value) -> pl.Expr | None:
 @check(200)
 def date(value: Value) -> pl.Expr | None:
     """Epoch milliseconds, or text that JavaScript reads as a date."""
-    read = javascript_date(value)
+    read = javascript.date_of(value)
     return None if read is None else read.expr.is_not_null()
 
 
@@ -83,11 +82,9 @@ def empty(value: Value, ignore_whitespace: bool = False) -> pl.Expr | None:
         return value.as_list().list.len() == 0
     if value.kind == "object":
         return value.count_members(lambda key, member: pl.lit(1)) == 0
-    return (
-        value.expr.is_not_null()
-        if value.kind in ("number", "boolean")
-        else spelled(value, f"[{JS_SPACE}]*" * ignore_whitespace)
-    )
+    if value.kind in ("number", "boolean"):
+        return value.expr.is_not_null()
+    return spelled(value, f"[{JS_SPACE}]*" if ignore_whitespace else "")
 
 
 @check(judges_lists=True, passes_null=True)
@@ -110,36 +107,23 @@ def containing(subject: Value, value: Any) -> pl.Expr | None:
         raise ValueError("the value must be text, a number or a boolean")
     if subject.kind == "object":
         return ~(subject.key(plain_text(value)) or NULL).is_null()
-    return either(seen.expr.str.contains(plain_text(value), literal=True) for seen in _texts(subject))
-
-
-def _texts(value: Value) -> list[Value]:
-    return [seen.derive("text", seen.plain(), pl.String) for seen in value.only(["text"])]
+    return either(seen.plain().str.contains(plain_text(value), literal=True) for seen in subject.only(["text"]))
 
 
 @check()
 def equal_to(subject: Value, value: Any) -> pl.Expr | None:
     """Equal to `value` at every depth, types included. The order of keys does not count."""
-
-    def same(inner: Value | None, expected: Any) -> pl.Expr:
-        inner = inner or NULL
-        return (
-            inner.is_null()
-            if expected is None
-            else or_false(either(equal_to(part, expected) for part in inner.parts()))
-        )
-
-    if isinstance(value, dict):
-        if subject.kind != "object":
-            return None
-        count = subject.count_members(lambda key, member: pl.lit(1)) == sum(
-            member is not None for member in value.values()
-        )
-        return every([count, *(same(subject.key(str(key)), member) for key, member in value.items())])
-    if isinstance(value, list):
-        if subject.kind != "list":
-            return None
-        return every(
-            [subject.as_list().list.len() == len(value), *(same(subject.at(at), item) for at, item in enumerate(value))]
-        )
+    if isinstance(value, dict) and subject.kind == "object":
+        filled = sum(member is not None for member in value.values())
+        members = [_same(subject.key(str(key)) or NULL, member) for key, member in value.items()]
+        return every([subject.count_members(lambda key, member: pl.lit(1)) == filled, *members])
+    if isinstance(value, list) and subject.kind == "list":
+        items = [_same(subject.at(at) or NULL, item) for at, item in enumerate(value)]
+        return every([subject.as_list().list.len() == len(value), *items])
+    if isinstance(value, dict | list):
+        return None
     return Equals.build({"field": "value", "equals": value, "strict": True}).test(subject, Scope(Layout()))
+
+
+def _same(value: Value, expected: Any) -> pl.Expr:
+    return value.is_null() if expected is None else or_false(either(equal_to(part, expected) for part in value.parts()))

@@ -129,8 +129,6 @@ def _parses(text: str) -> bool:
 def json_(value: Value) -> pl.Expr | None:
     """Strict JSON text of an object or an array."""
     shaped = spelled(value, r"(?s)[ \t\r\n]*(?:\[.*\]|\{.*\})[ \t\r\n]*")
-    return (
-        None
-        if shaped is None
-        else value.batched(pl.when(shaped).then(value.plain()), each(_parses, pl.Boolean()), pl.Boolean())
-    )
+    if shaped is None:
+        return None
+    return value.batched(pl.when(shaped).then(value.plain()), each(_parses, pl.Boolean()), pl.Boolean())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from polarfilter.conditions.base import NEVER, Condition
-from polarfilter.errors import Location, quoted, suggest
+from polarfilter.errors import Location, quoted, unknown
 from polarfilter.formats.document import Document, loose
 from polarfilter.values.addresses import IPV4, IPV6
 
@@ -37,7 +37,7 @@ class Op:
         value = self.given.get(key, default)
         if value == default or value in choices:
             return value
-        self.fault(key, f"unknown {key} {quoted(value)}{suggest(value, choices)}")
+        self.fault(key, unknown(key, value, choices))
         return None
 
     def names(self, key: str) -> list[str]:

@@ -13,7 +13,7 @@ from polarfilter.errors import quoted
 from polarfilter.formats.teraslice import validators
 from polarfilter.formats.teraslice.op import Op, Subject, literal_key
 from polarfilter.rules import Rule
-from polarfilter.values import dates, numbers
+from polarfilter.values import moments, numbers
 from polarfilter.values.paths import Path
 
 _MODES = ["match", "regex", "ip_range", "validator", "size"]
@@ -143,7 +143,7 @@ def _limit(op: Op, key: str, default: str, sign: str) -> str | None:
             op.fault(key, f"cannot read the date {quoted(text)}; write it like 2024-03-01T12:00:00Z")
             return None
         return (instant if instant.tzinfo else instant.replace(tzinfo=UTC)).isoformat(timespec="milliseconds")
-    if dates.duration(text) is None:
+    if moments.duration(text) is None:
         op.fault(key, f"{quoted(text)} is neither an ISO 8601 date nor a duration such as 2weeks (there are no months)")
         return None
     return f"now{sign}{text}"

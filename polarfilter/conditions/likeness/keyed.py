@@ -7,12 +7,12 @@ from typing import Annotated
 import polars as pl
 from pydantic import Field
 
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.conditions.text import parts_of
 from polarfilter.conditions.textset import TextSet
 from polarfilter.values import texts
 from polarfilter.values.callbacks import evaluate
-from polarfilter.values.exprs import either, least
+from polarfilter.values.exprs import either, least, never
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
@@ -29,7 +29,7 @@ class KeyedTest(ListTest):
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := value.text()) is None:
             return None
-        return either([text.is_null() & False, *(keys.matches(value, key) for keys, key in self.lookups(value, text))])
+        return either([never(text), *(keys.matches(value, key) for keys, key in self.lookups(value, text))])
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
         text = value.text()
@@ -37,12 +37,10 @@ class KeyedTest(ListTest):
 
 
 def _stripped(text: pl.Expr) -> pl.Expr:
-    lowered = text.str.to_lowercase().str.strip_chars().str.replace(r"^(?:https?://)?www\.|^https?://", "")
-    return (
-        lowered.str.replace_all("[at]", "", literal=True)
-        .str.replace_all(" at ", "", literal=True)
-        .str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
-    )
+    text = text.str.to_lowercase().str.strip_chars().str.replace(r"^(?:https?://)?www\.|^https?://", "")
+    for at_sign in ("[at]", " at "):
+        text = text.str.replace_all(at_sign, "", literal=True)
+    return text.str.replace_all(r"[^\p{L}\p{M}\p{N}]+", "")
 
 
 class Similar(KeyedTest):

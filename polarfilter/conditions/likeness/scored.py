@@ -4,7 +4,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
-from polarfilter.conditions.field import ListTest
+from polarfilter.conditions.listed import ListTest
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
@@ -19,11 +19,9 @@ class Matches(NamedTuple):
     scores: Any
 
     def to_struct(self) -> pl.Series:
-        found = pl.Series(self.entries >= 0)
         entries = pl.Series(self.entries).cast(pl.UInt32, strict=False)
-        return pl.DataFrame(
-            {"entry": entries, "score": pl.Series(self.scores, dtype=pl.Float64).set(~found, None)}
-        ).to_struct()
+        scores = pl.Series(self.scores, dtype=pl.Float64).set(entries.is_null(), None)
+        return pl.DataFrame({"entry": entries, "score": scores}).to_struct()
 
 
 class ScoredTest(ListTest):
@@ -38,19 +36,21 @@ class ScoredTest(ListTest):
         """For each text, the entry with the best score, or the `earliest` entry, of those that reach `lowest`."""
         raise NotImplementedError
 
+    def matches(self, texts: pl.Series) -> pl.Series:
+        return pl.Series(self.closest(texts, self.lowest).entries >= 0)
+
+    def _earliest(self, texts: pl.Series) -> pl.Series:
+        return self.closest(texts, self.lowest, earliest=True).to_struct().struct["entry"]
+
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := value.text()) is None or not self.entries.values:
             return None
-        return value.batched(
-            text, lambda texts: pl.Series(self.closest(texts, self.lowest).entries >= 0), pl.Boolean(), self.is_costly
-        )
+        return value.batched(text, self.matches, pl.Boolean(), self.is_costly)
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := value.text()) is None or not self.entries.values:
             return None
-        return value.batched(
-            text, lambda texts: self.closest(texts, self.lowest, True).to_struct().struct["entry"], pl.UInt32()
-        )
+        return value.batched(text, self._earliest, pl.UInt32())
 
     @property
     def is_costly(self) -> bool:

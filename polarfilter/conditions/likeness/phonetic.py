@@ -3,12 +3,12 @@
 import unicodedata
 from collections import defaultdict
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import polars as pl
 from pydantic import Field
 
-from polarfilter.conditions.scored import Matches, ScoredTest
+from polarfilter.conditions.likeness.scored import Matches, ScoredTest
 from polarfilter.values import texts
 from polarfilter.values.callbacks import built_once, each, evaluate, over
 from polarfilter.values.exprs import position
@@ -41,9 +41,8 @@ def codes(values: pl.Series, whole_text: bool = False) -> pl.Series:
         return over(cleaned, soundex, pl.String())
     words = evaluate(cleaned, texts.words)
     distinct = words.explode().drop_nulls().unique()
-    return words.list.eval(
-        pl.element().replace_strict(distinct, soundex(distinct), default=None, return_dtype=pl.String)
-    ).list.join("")
+    code = pl.element().replace_strict(distinct, soundex(distinct), default=None, return_dtype=pl.String)
+    return words.list.eval(code).list.join("")
 
 
 @cache
@@ -97,21 +96,22 @@ class SoundsLike(ScoredTest):
     def _codes(self) -> pl.Series:
         return codes(self.entries.texts, self.whole_text)
 
-    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
-        names = (
-            [code for code in self._codes.unique().sort() if code]
-            if len(self.entries) <= 10 * _MOST_WORDS_IN_A_REGEX
-            else []
-        )
-        text = value.text()
-        if text is None or self.min_score < 4 or not 0 < sum(map(len, names)) <= 4 * _MOST_WORDS_IN_A_REGEX:
-            return super().test(value, scope)
+    @built_once
+    def _pattern(self) -> str | None:
+        """A few names that must agree in every place are one regex."""
+        if self.min_score < 4 or len(self.entries) > 10 * _MOST_WORDS_IN_A_REGEX:
+            return None
+        names = [[code[at : at + 4] for at in range(0, len(code), 4)] for code in self._codes.unique().sort() if code]
+        if not 0 < sum(map(len, names)) <= _MOST_WORDS_IN_A_REGEX:
+            return None
         gap, space = f"[^{_spelled(_LETTERS)}]*", "" if self.whole_text else r"\s"
-        choices = (
-            rf"{gap}\s{gap}".join(_word_pattern(name[at : at + 4], space) for at in range(0, len(name), 4))
-            for name in names
-        )
-        return text.str.contains(f"^{gap}(?:{'|'.join(choices)}){gap}$")
+        choices = (rf"{gap}\s{gap}".join(_word_pattern(word, space) for word in name) for name in names)
+        return f"^{gap}(?:{'|'.join(choices)}){gap}$"
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        if (text := value.text()) is None or self._pattern is None:
+            return super().test(value, scope)
+        return text.str.contains(self._pattern)
 
     def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> Matches:
         import numpy as np
@@ -132,21 +132,26 @@ class SoundsLike(ScoredTest):
         sizes, their_sizes = found.str.len_bytes().to_numpy(), self._codes.str.len_bytes().to_numpy()
         for size in set(np.unique(sizes)) & set(np.unique(their_sizes)) - {0}:
             rows, theirs = np.flatnonzero(sizes == size), np.flatnonzero(their_sizes == size)
-            ours, listed = (
-                np.frombuffer("".join(x.to_list()).encode(), np.uint8).reshape(-1, size)
-                for x in (found[rows], self._codes[theirs])
-            )
-            step = _MOST_PAIRS // len(theirs) + 1
-            for start in range(0, len(rows), step):
-                agree = [ours[start : start + step, at, None] == listed[:, at].copy() for at in range(size)]
-                table = np.minimum.reduce(
-                    [np.add.reduce(agree[at : at + 4], dtype=np.uint8) for at in range(0, size, 4)]
-                )
+            listed, step = _characters(self._codes[theirs], size), _MOST_PAIRS // len(theirs) + 1
+            for some in np.split(rows, range(step, len(rows), step)):
+                table = _scores(_characters(found[some], size), listed)
                 best = (table >= lowest if earliest else table).argmax(axis=1)
-                entries[rows[start : start + step]], scores[rows[start : start + step]] = (
-                    theirs[best],
-                    table[np.arange(len(best)), best],
-                )
+                entries[some], scores[some] = theirs[best], table[np.arange(len(best)), best]
         if earliest and lowest <= 0:
             entries[:] = 0
         return Matches(np.where(scores >= lowest, entries, -1), scores)
+
+
+def _characters(codes: pl.Series, size: int) -> Any:
+    """Codes of one size as an array of [place, code]."""
+    import numpy as np
+
+    return np.frombuffer("".join(codes.to_list()).encode(), np.uint8).reshape(-1, size).T.copy()
+
+
+def _scores(ours: Any, theirs: Any) -> Any:
+    """For each pair of names, the fewest places in which two of their words agree."""
+    import numpy as np
+
+    agree = [a[:, None] == b for a, b in zip(ours, theirs, strict=True)]
+    return np.minimum.reduce([np.add.reduce(agree[at : at + 4], dtype=np.uint8) for at in range(0, len(agree), 4)])

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from rapidfuzz import distance, fuzz, process
 
-from polarfilter.conditions.scored import TOLERANCE, Matches
+from polarfilter.conditions.likeness.scored import TOLERANCE, Matches
 from polarfilter.kernels import letters, strings
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms

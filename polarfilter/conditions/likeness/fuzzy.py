@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import Field
 
-from polarfilter.conditions import formulas
-from polarfilter.conditions.scored import TOLERANCE, Matches, ScoredTest
+from polarfilter.conditions.likeness import formulas
+from polarfilter.conditions.likeness.scored import TOLERANCE, Matches, ScoredTest
 from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values import texts as forms
 from polarfilter.values.callbacks import built_once, evaluate
@@ -59,7 +59,7 @@ class Fuzzy(ScoredTest):
 
     @built_once
     def _watchlist(self) -> Any:
-        from polarfilter.conditions.watchlist import Watchlist
+        from polarfilter.conditions.likeness.watchlist import Watchlist
 
         return Watchlist(self._texts, self.algorithm, self.normalize)
 
@@ -95,6 +95,5 @@ class Fuzzy(ScoredTest):
         points = strings.code_points(texts)
         cells = len(points.data) * int(self._texts.str.len_chars().sum())
         kernel = compiled(alignment.scores) if earned(cells * 3e-6) else alignment.scores
-        return lambda entry: kernel(
-            points, strings.code_points(pl.Series([entry])).data, _KERNELS.index(self.algorithm)
-        )
+        number = _KERNELS.index(self.algorithm)
+        return lambda entry: kernel(points, strings.code_points(pl.Series([entry])).data, number)

@@ -69,11 +69,8 @@ def _qgrams(text: pl.Expr, entry: str) -> pl.Expr:
     for gram, count in grams.items():
         if count > 1:
             common += pl.field("found").list.count_matches(gram).clip(1, count) - 1
-    return (
-        2
-        * pl.struct(found=found).struct.with_fields(common=common).struct.field("common")
-        / (text.str.len_chars() + len(entry) + 4)
-    )
+    common = pl.struct(found=found).struct.with_fields(common=common).struct.field("common")
+    return 2 * common / (text.str.len_chars() + len(entry) + 4)
 
 
 def _smaller(a: pl.Expr, b: int) -> pl.Expr:

@@ -22,6 +22,9 @@ _CLASSES: dict[str, Ranges] = {
     ],
 }
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
+_HEX_ESCAPE = "x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}"
+_BRACED_ESCAPE = r"u\{0*(?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4}\}"
+_SYNTAX = "^$.*+?()[]{}|/\\"
 _QUANTIFIER = r"(?:[*+?]|\{([0-9]+)(?:,([0-9]*))?\})\??"
 
 
@@ -181,12 +184,8 @@ class _Parser:
 
     def cased(self, *members: int | Ranges | str, negated: bool = False) -> str:
         """A class of characters, ranges, and pieces that are already spelled."""
-        ranges = [
-            span
-            for member in members
-            if not isinstance(member, str)
-            for span in ([(member, member)] if isinstance(member, int) else member)
-        ]
+        ranges = [(member, member) for member in members if isinstance(member, int)]
+        ranges += [span for member in members if isinstance(member, list) for span in member]
         spelled = "".join(member for member in members if isinstance(member, str))
         return _set(_spelled(self.with_cases(ranges)) + spelled, negated)
 
@@ -210,17 +209,18 @@ class _Parser:
                 raise ValueError("a class cannot bound a range")
             else:
                 members += [low, ord("-"), high]
-        return (
-            _set(operator.join([*operands, self.cased(*members)]), negated)
-            if operands
-            else self.cased(*members, negated=negated)
-        )
+        if operands:
+            return _set(operator.join([*operands, self.cased(*members)]), negated)
+        return self.cased(*members, negated=negated)
 
     def member(self, in_class: bool) -> int | Ranges | str:
         if plain := self.take(r"[^\\]"):
             return ord(plain[0])
         if not self.take(r"\\(?=.)"):
             raise ValueError("it ends inside [] or after \\")
+        return self.escape(in_class)
+
+    def escape(self, in_class: bool) -> int | Ranges | str:
         if found := self.take("[dwsDWS]"):
             ranges = self.with_cases(_CLASSES[found[0].lower()])
             return ranges if found[0].islower() else _complement(ranges)
@@ -232,16 +232,12 @@ class _Parser:
             return ord(found[1]) % 32
         if found := self.take(r"(?a:u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2}))"):
             return ord(bytes.fromhex(found[1] + found[2]).decode("utf-16-be"))
-        if found := self.take(
-            "x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}" + r"|u\{0*(?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4}\}" * self.unicode
-        ):
+        if found := self.take(f"{_HEX_ESCAPE}|{_BRACED_ESCAPE}" if self.unicode else _HEX_ESCAPE):
             return int(found[0][1:].strip("{}"), 16)
         if found := self.take("0(?![0-9])" if self.unicode else "[0-3][0-7]{0,2}|[4-7][0-7]?"):
             return int(found[0], 8)
-        punctuation = "-&!#%,:;<=>@`~" if "v" in self.flags else "-"
-        if found := self.take(
-            f"[{re.escape('^$.*+?()[]{}|/' + chr(92) + punctuation * in_class)}]" if self.unicode else "[^c]"
-        ):
+        punctuation = "" if not in_class else "-&!#%,:;<=>@`~" if "v" in self.flags else "-"
+        if found := self.take(f"[{re.escape(_SYNTAX + punctuation)}]" if self.unicode else "[^c]"):
             return ord(found[0])
         if self.unicode:
             raise ValueError(f"\\{self.body[self.at]} is not a supported escape")

@@ -1,0 +1,111 @@
+"""`between`, whose bounds are numbers, dates or times."""
+
+from collections.abc import Iterator
+from datetime import datetime, time
+from decimal import Decimal
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from pydantic import PlainValidator, WithJsonSchema
+
+from polarfilter.conditions.compare import numbers_within
+from polarfilter.conditions.entries import Scalar, scalar
+from polarfilter.conditions.field import FieldTest
+from polarfilter.errors import Fault, quoted
+from polarfilter.values import dates, javascript, moments, numbers
+from polarfilter.values.intervals import Interval, within
+from polarfilter.values.scope import Scope
+from polarfilter.values.value import Value
+
+
+def _bound(given: Any) -> Scalar | None:
+    return None if given is None or given in (float("inf"), float("-inf")) else scalar(given)
+
+
+def _bounds(given: Any) -> tuple[Scalar | None, ...]:
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise ValueError("between takes [low, high]; write null for an open end")
+    return tuple(map(_bound, given))
+
+
+def _kind(bound: Scalar) -> str | None:
+    if numbers.exact(bound) is not None:
+        return "number"
+    if not isinstance(bound, str) or (moment := moments.parse(bound)) is None:
+        return None
+    return "time" if isinstance(moment, time) else "date"
+
+
+_PAIR = {"type": "array", "items": {"type": ["string", "number", "null"]}, "minItems": 2, "maxItems": 2}
+
+
+Bounds = Annotated[tuple[Scalar | None, ...], PlainValidator(_bounds), WithJsonSchema(_PAIR)]
+
+
+class Between(FieldTest):
+    """The number, date or time lies between two bounds, both included. Null is open; `now-1week` is relative."""
+
+    key = argument = "between"
+    between: Bounds
+    dates: Literal["native", "javascript"] = "native"
+
+    nanoseconds = 60
+
+    @cached_property
+    def _moments(self) -> list[Any]:
+        return [moments.parse(bound) if isinstance(bound, str) else None for bound in self.between]
+
+    @property
+    def is_relative(self) -> bool:
+        return any(isinstance(moment, Decimal) for moment in self._moments)
+
+    @cached_property
+    def reading(self) -> str | None:
+        return next((_kind(bound) for bound in self.between if bound is not None), None)
+
+    def faults(self) -> Iterator[Fault]:
+        given = [bound for bound in self.between if bound is not None]
+        kinds = set(map(_kind, given))
+        if None in kinds:
+            expected = "a number, a date like 2024-03-01, a time like 09:30, or now-1week"
+            yield from (Fault(f"{quoted(bound)} is not {expected}", (self.key,)) for bound in given if not _kind(bound))
+        elif len(kinds) != 1:
+            yield Fault("between needs one or two bounds of one kind", (self.key,))
+        elif self._is_reversed():
+            yield Fault(f"the low bound {quoted(given[0])} lies above the high bound", (self.key,))
+
+    def _is_reversed(self) -> bool:
+        """The order of two bounds is known without the column, unless only one is relative or has a zone."""
+        forms = {(isinstance(moment, Decimal), getattr(moment, "tzinfo", None) is None) for moment in self._moments}
+        return self.dates == "native" and len(forms) == 1 and not self._interval(dates.INSTANT, moments.EPOCH)
+
+    def _interval(self, dtype: pl.DataType, now: datetime) -> Interval:
+        def covered(bound: Scalar | None, moment: Any) -> Interval:
+            if bound is None:
+                return Interval()
+            number = numbers.exact(bound)
+            return moments.span(moment, dtype, now) if number is None else Interval(number, number)
+
+        low, high = map(covered, self.between, self._moments)
+        return Interval(low.low, high.high)
+
+    def _read(self, value: Value) -> Value | None:
+        if self.reading == "time":
+            return value.time_of_day()
+        return javascript.date_of(value, pairs=True) if self.dates == "javascript" else value.instant()
+
+    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+        if self.reading == "number":
+            return numbers_within(value, [self._interval(value.dtype, scope.now)])
+        read = self._read(value)
+        return None if read is None else within(read.expr, read.dtype, [self._interval(read.dtype, scope.now)])
+
+    def is_plain(self, value: Value) -> bool:
+        return value.kind == ("number" if self.reading == "number" else "time") and self.dates == "native"
+
+    def reads(self, value: Value) -> pl.Expr | None:
+        if self.reading == "number":
+            return value.is_number()
+        read = self._read(value)
+        return None if read is None else read.expr.is_not_null()

@@ -1,0 +1,1 @@
+"""Tests of texts that are alike without being equal."""
