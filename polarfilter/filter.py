@@ -31,6 +31,7 @@ Data = TypeVar("Data")
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[os.PathLike[str]]
 _MOST_SHOWN = 50
+_JUDGING = ("missing", "reasons", "reason_column", "now")
 
 
 class Options(TypedDict, total=False):
@@ -102,11 +103,7 @@ class Filter:
         for other in others:
             wanted |= other._rules.wanted
         judge = self._judge(options)
-        table = adapt(
-            data,
-            wanted,
-            {key: value for key, value in options.items() if key not in ("missing", "reasons", "reason_column", "now")},
-        )
+        table = adapt(data, wanted, {key: value for key, value in options.items() if key not in _JUDGING})
         judge.check(*table.layouts())
         return judge, table
 
@@ -143,12 +140,8 @@ class Filter:
         >>> frame.select(pf.Filter(pf.keep(pf.field("n").range(">2"))).expr(frame.schema)).to_series().to_list()
         [False, True, False]
         """
-        columns = (
-            schema.collect_schema()
-            if isinstance(schema, pl.DataFrame | pl.LazyFrame)
-            else pl.DataFrame(schema=schema).schema
-        )
-        return self._judge(options).checked_plan(Layout.of(columns)).total_expr
+        frame = schema if isinstance(schema, pl.DataFrame | pl.LazyFrame) else pl.DataFrame(schema=schema)
+        return self._judge(options).checked_plan(Layout.of(frame.collect_schema())).total_expr
 
     def check(self, data: Any, **options: Unpack[Options]) -> None:
         """Raise a `RuleError` that lists every way in which the rules do not fit the data's columns.
@@ -315,12 +308,11 @@ class Filter:
         >>> pf.load(tmp_path / "rules.yaml") == rules
         True
         """
-        from polarfilter.files.output import write_whole
+        from polarfilter.files.write.replacing import write_whole
 
         path = Path(path).expanduser()
-        write_whole(
-            str(path), loading.dump(self._rules, path.absolute().parent, path.suffix.lower() == ".json").encode()
-        )
+        text = loading.dump(self._rules, path.absolute().parent, as_json=path.suffix.lower() == ".json")
+        write_whole(str(path), text.encode())
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Filter) and self._rules == other._rules
@@ -357,9 +349,8 @@ def load(
     >>> pf.load([{"Key": "size", "MatchMode": "NUMBER", "Value": ">=1&<8"}]).apply([{"size": 3}, {"size": 9}])
     [{'size': 3}]
     """
+    skipped = [skip_op] if isinstance(skip_op, str) else list(skip_op or ())
     loaded = Filter()
-    loaded._rules = loading.load(
-        source, format, [skip_op] if isinstance(skip_op, str) else list(skip_op or ()), encoding
-    )
+    loaded._rules = loading.load(source, format, skipped, encoding)
     loaded._file = os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
     return loaded

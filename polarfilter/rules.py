@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
+from itertools import chain
 from typing import Literal
 
 from polarfilter.conditions.base import AllOf, Condition, Not
 from polarfilter.conditions.between import Between
 from polarfilter.conditions.entries import Entries
+from polarfilter.conditions.field import FieldTest
 from polarfilter.conditions.structure import ItemTest
 from polarfilter.errors import Fault, RuleError, quoted
 from polarfilter.values.layout import Wanted
+from polarfilter.values.paths import Path
 
 Mode = Literal["reject", "warn"]
 
@@ -44,10 +47,20 @@ class Rule:
     def leaves(self) -> Iterator[Condition]:
         return self.fails.leaves()
 
+    @cached_property
+    def paths(self) -> list[Path]:
+        """The fields that it reads, in written order."""
+        found = (getattr(leaf, "paths", None) or sorted(leaf.wanted().paths, key=str) for leaf in self.leaves())
+        return list(dict.fromkeys(chain.from_iterable(found)))
+
+    def readings(self) -> dict[str, FieldTest]:
+        """Its number, date and address tests, one for each field, by a key such as "number:amount"."""
+        tests = [leaf for leaf in self.leaves() if isinstance(leaf, FieldTest) and leaf.reading]
+        return {f"{one.reading}:{one.label}": one for test in tests for one in test.field_by_field()}
+
     def describe(self) -> str:
-        return f"{self.action} {self.condition.describe()}" + (
-            "" if self.unless is None else f" unless {self.unless.describe()}"
-        )
+        exemption = "" if self.unless is None else f" unless {self.unless.describe()}"
+        return f"{self.action} {self.condition.describe()}{exemption}"
 
 
 @dataclass(frozen=True)
@@ -86,12 +99,11 @@ class RuleSet:
 
 
 def repeated_names(rules: Iterable[Rule]) -> list[Fault]:
-    seen: Counter[str] = Counter()
-    faults = []
+    seen, faults = set(), []
     for rule in rules:
-        if rule.name and seen[rule.name]:
+        if rule.name and rule.name in seen:
             faults.append(Fault(f"another rule is already named {quoted(rule.name)}", (), rule.place))
-        seen[rule.name or ""] += 1
+        seen.add(rule.name)
     return faults
 
 

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import polarfilter as pf
-from polarfilter import cli as command
+from polarfilter.cli import commands
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 RULES, ORDERS = EXAMPLES / "rules.yaml", EXAMPLES / "orders.csv"
@@ -22,7 +22,7 @@ def test_help_shows_an_example(name, cli):
 
 
 def test_flags_and_keywords_are_the_same():
-    flags = set(inspect.signature(command.run).parameters) - {"rules", "inputs", "format", "skip_op"}
+    flags = set(inspect.signature(commands.run).parameters) - {"rules", "inputs", "format", "skip_op"}
     assert flags == set(inspect.signature(pf.Filter.run).parameters) - {"self", "source", "executor"}
 
 

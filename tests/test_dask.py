@@ -19,7 +19,7 @@ import pytest
 from people import PEOPLE, RULES
 
 import polarfilter as pf
-from polarfilter.adapters.clusters import unpack
+from polarfilter.adapters.parcel import unpack
 from polarfilter.run import executors, mirror, runner
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
@@ -184,7 +184,7 @@ def test_the_command(client, shops, cli):
 
 
 def test_the_client_reads_no_rows(client, shops, monkeypatch):
-    monkeypatch.setattr("polarfilter.adapters.files.Reader.load", lambda *_: pytest.fail("rows were read"))
+    monkeypatch.setattr("polarfilter.adapters.reader.Reader.load", lambda *_: pytest.fail("rows were read"))
     assert RULES.run("in", "out/", executor=client).rows == 60
 
 

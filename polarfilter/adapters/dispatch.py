@@ -7,6 +7,9 @@ from typing import Any
 import polars as pl
 
 from polarfilter.adapters import frames, memory
+from polarfilter.adapters.dask import Dask
+from polarfilter.adapters.pandas import Pandas
+from polarfilter.adapters.spark import Spark
 from polarfilter.adapters.table import Table
 from polarfilter.errors import DataError
 from polarfilter.values.layout import Wanted
@@ -18,7 +21,7 @@ def _are_paths(items: Any, wanted: Wanted) -> bool:
         return False
     from polarfilter.files.options import split_name
 
-    if any(isinstance(item, os.PathLike) for item in items[:1]):
+    if isinstance(items[0], os.PathLike):
         return True
     if "value" in wanted.names:
         return all(split_name(item)[1] and os.path.isfile(item) for item in items)
@@ -30,12 +33,8 @@ def adapt(data: Any, wanted: Wanted, reading: dict[str, Any]) -> Table:
         from polarfilter.adapters.files import Files
         from polarfilter.files.options import ReadOptions
 
-        return Files(
-            data,
-            wanted,
-            ReadOptions(**{key: value for key, value in reading.items() if key != "where"}),
-            reading.get("where"),
-        )
+        options = ReadOptions(**{key: value for key, value in reading.items() if key != "where"})
+        return Files(data, wanted, options, reading.get("where"))
     if reading:
         raise TypeError(f"unexpected argument {next(iter(reading))!r}; the options for reading apply only to files")
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
@@ -50,11 +49,11 @@ def adapt(data: Any, wanted: Wanted, reading: dict[str, Any]) -> Table:
     if ("pyarrow", "Dataset") in kinds:
         return frames.Lazy(pl.scan_pyarrow_dataset(data), wanted)
     if ("pandas", "DataFrame") in kinds:
-        return memory.Pandas(data, wanted)
-    if kinds & {("dask", "DataFrame"), ("pyspark", "DataFrame")}:
-        from polarfilter.adapters import clusters
-
-        return (clusters.Dask if ("dask", "DataFrame") in kinds else clusters.Spark)(data, wanted)
+        return Pandas(data, wanted)
+    if ("dask", "DataFrame") in kinds:
+        return Dask(data, wanted)
+    if ("pyspark", "DataFrame") in kinds:
+        return Spark(data, wanted)
     raise DataError(
         f"cannot filter a {type(data).__name__}; give a frame, an Arrow table, a list of dicts or values, or a path"
     )

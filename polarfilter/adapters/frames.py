@@ -9,6 +9,7 @@ import polars as pl
 from polarfilter.adapters.table import CHUNK_ROWS, EagerTable, Table
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Judge
+from polarfilter.engine.reasons import rejected_rows
 from polarfilter.values.exprs import column
 from polarfilter.values.layout import Column, Layout, Wanted
 
@@ -44,9 +45,8 @@ class Lazy(Table):
 
     def chunks(self) -> Iterator[Chunk]:
         start, names = 0, list(self.layout.by_name)
-        for view in self.data.select(map(column, self.wanted.among(names) or names[:1])).collect_batches(
-            chunk_size=CHUNK_ROWS // 2
-        ):
+        narrow = self.data.select(map(column, self.wanted.among(names) or names[:1]))
+        for view in narrow.collect_batches(chunk_size=CHUNK_ROWS // 2):
             yield Chunk(view, self.layout, start)
             start += view.height
 
@@ -55,6 +55,5 @@ class Lazy(Table):
 
     def split(self, judge: Judge) -> tuple[Any, Any]:
         judge.check_reason_column(self.layout.by_name)
-        return self.apply(judge), judge.plan(self.layout).rejected(
-            self.data, judge.reason_column, judge.reasons == "all"
-        )
+        plan = judge.plan(self.layout)
+        return plan.kept(self.data), rejected_rows(plan, self.data, judge.reason_column, judge.all_failed)

@@ -8,6 +8,7 @@ import polars as pl
 
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Judge
+from polarfilter.engine.reasons import reasons
 from polarfilter.engine.tally import Tally
 from polarfilter.engine.verdict import Counting
 from polarfilter.values.layout import Layout, Wanted
@@ -74,5 +75,5 @@ class EagerTable(Table):
         judge.check_reason_column(self.columns())
         plan = judge.plan(self.layout)
         mask = plan.mask(self.view)
-        reasons = plan.reasons(plan.narrowed(self.view).filter(~mask), judge.reasons == "all")
-        return self.select(mask), self.with_reasons(self.select(~mask), reasons.alias(judge.reason_column))
+        why = reasons(plan, plan.narrowed(self.view).filter(~mask), judge.all_failed)
+        return self.select(mask), self.with_reasons(self.select(~mask), why.alias(judge.reason_column))

@@ -1,10 +1,10 @@
 """What every condition can do, and how conditions combine."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import polars as pl
 
@@ -15,7 +15,15 @@ from polarfilter.values.scope import Scope
 
 # Costs are rough nanoseconds a row. Up to CHEAP, skipping rows would cost more than it saves.
 CHEAP = 5
-MOST_STAGES = 12
+_MOST_STAGES = 12
+
+Item = TypeVar("Item")
+
+
+def in_stages(items: Sequence[Item]) -> list[Sequence[Item]]:
+    """One to a stage, unless that would make too deep a query."""
+    size = len(items) // _MOST_STAGES + 1
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 class Condition(ABC):
@@ -147,11 +155,10 @@ class Group(Condition):
     def leaves(self) -> Iterator[Condition]:
         return (leaf for term in self.terms for leaf in term.leaves())
 
-    def stages(self, scope: Scope) -> list[tuple[Condition, ...]]:
+    def stages(self, scope: Scope) -> list[Sequence[Condition]]:
         """The leading cheap terms together, then the others in a few stages."""
         cheap = next((at for at, term in enumerate(self.terms) if term.cost(scope) > CHEAP), len(self.terms))
-        size = (len(self.terms) - cheap) // MOST_STAGES + 1
-        later = [self.terms[start : start + size] for start in range(cheap, len(self.terms), size)]
+        later = in_stages(self.terms[cheap:])
         return [self.terms[:cheap], *later] if cheap or not later else later
 
 

@@ -81,6 +81,11 @@ class FieldTest(Test):
     def label(self) -> str:
         return ", ".join(self.field)
 
+    def field_by_field(self) -> list[Self]:
+        if len(self.field) == 1 or self.join is not None:
+            return [self]
+        return [self.changed(field=(name,)) for name in self.field]
+
     def wanted(self) -> Wanted:
         return Wanted(frozenset(self.paths))
 

@@ -1,7 +1,7 @@
 """A batch of rows as rules see it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,21 +25,21 @@ class Chunk:
     file: str | None = None
 
     def numbers(self) -> pl.Series:
-        return (
-            pl.int_range(self.view.height, eager=True) if self.offsets is None else self.offsets.cast(pl.Int64)
-        ) + self.start
+        offsets = pl.int_range(self.view.height, eager=True) if self.offsets is None else self.offsets.cast(pl.Int64)
+        return offsets + self.start
 
     def filter(self, mask: pl.Series) -> "Chunk":
-        return replace(
-            self,
-            view=self.view.filter(mask),
-            offsets=mask.arg_true() if self.offsets is None else self.offsets.filter(mask),
-        )
+        offsets = mask.arg_true() if self.offsets is None else self.offsets.filter(mask)
+        return replace(self, view=self.view.filter(mask), offsets=offsets)
 
     def gather(self, rows: pl.Series) -> "Chunk":
-        return replace(
-            self, view=self.view.gather(rows), offsets=rows if self.offsets is None else self.offsets.gather(rows)
-        )
+        offsets = rows if self.offsets is None else self.offsets.gather(rows)
+        return replace(self, view=self.view.gather(rows), offsets=offsets)
+
+    def slices(self, size: int) -> Iterator["Chunk"]:
+        offsets = self.numbers() - self.start
+        for at in range(0, self.view.height, size):
+            yield replace(self, view=self.view.slice(at, size), offsets=offsets.slice(at, size))
 
     def column(self, expr: pl.Expr) -> pl.Series:
         return self.view.with_columns(expr.alias(MIXED))[MIXED]

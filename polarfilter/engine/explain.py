@@ -15,13 +15,12 @@ def explain(plan: Plan) -> str:
     if merged := [found for found in plan.program.bundles if len(found.numbers) > 1]:
         lines += ["", "Merged into one test:"]
         for found in merged:
-            more = len(found.numbers) - _MOST_NAMES
-            listed = ", ".join(names[number] for number in found.numbers[:_MOST_NAMES]) + f" and {more:,} more" * (
-                more > 0
-            )
+            listed = ", ".join(names[number] for number in found.numbers[:_MOST_NAMES])
+            if len(found.numbers) > _MOST_NAMES:
+                listed += f" and {len(found.numbers) - _MOST_NAMES:,} more"
             lines += [f"  {found.merged.describe()}", f"    from {len(found.numbers):,} rules: {listed}"]
     lines += ["", "A row is kept if, in order of evaluation:", *_steps(plan, plan.keeps, "  ", first=True)]
-    if warned := [name for name, rule in zip(names, rules, strict=True) if rule.mode == "warn"]:
+    if warned := [names[number] for number in plan.program.warned]:
         lines += ["", f"Only counted (mode: warn): {', '.join(warned)}"]
     return "\n".join(map(printable, lines))
 

@@ -1,13 +1,14 @@
 """A filter with the options of one call. It checks the rules against each layout, and keeps the plans."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from typing import Any, Literal, get_args
 
 import polars as pl
 
-from polarfilter.engine.plan import Plan, Program
+from polarfilter.engine.plan import Plan
+from polarfilter.engine.program import Program
 from polarfilter.errors import Fault, RuleError, column_taken, quoted, suggest
 from polarfilter.rules import RuleSet
 from polarfilter.values.layout import Layout
@@ -62,27 +63,29 @@ class Judge:
         return self.engine.rules
 
     @property
+    def all_failed(self) -> bool:
+        return self.reasons == "all"
+
+    @property
     def reason_dtype(self) -> pl.DataType:
-        return pl.List(pl.String) if self.reasons == "all" else pl.String()
+        return pl.List(pl.String) if self.all_failed else pl.String()
 
     def check(self, *layouts: Layout) -> None:
         """Raise every way in which the rules do not fit these columns. JSON records have none to fit."""
-        faults: list[Fault] = []
-        unchecked = [
-            layout for layout in layouts if not layout.records and (layout, self.missing) not in self.engine.checked
-        ]
-        for layout in unchecked:
-            scope = Scope(layout, self.now)
-            for rule, name in zip(self.rules.rules, self.rules.names, strict=True):
-                for leaf in rule.leaves():
-                    try:
-                        found = list(leaf.misfits(scope, self.missing == "null", rule.lenient))
-                    except RuleError as error:
-                        found = error.faults
-                    faults += [fault._replace(place=fault.place or f"rule {quoted(name)}") for fault in found]
-        if faults:
-            raise RuleError(*dict.fromkeys(faults))
-        self.engine.checked.update((layout, self.missing) for layout in unchecked)
+        checked = self.engine.checked
+        new = [layout for layout in layouts if not layout.records and (layout, self.missing) not in checked]
+        if faults := dict.fromkeys(fault for layout in new for fault in self._misfits(Scope(layout, self.now))):
+            raise RuleError(*faults)
+        checked.update((layout, self.missing) for layout in new)
+
+    def _misfits(self, scope: Scope) -> Iterator[Fault]:
+        for rule, name in zip(self.rules.rules, self.rules.names, strict=True):
+            for leaf in rule.leaves():
+                try:
+                    found = list(leaf.misfits(scope, self.missing == "null", rule.lenient))
+                except RuleError as error:
+                    found = error.faults
+                yield from (fault._replace(place=fault.place or f"rule {quoted(name)}") for fault in found)
 
     def check_reason_column(self, columns: Iterable[object]) -> None:
         if self.reason_column in columns:

@@ -1,46 +1,23 @@
-"""The rules compiled for one layout: which rows are kept, and which rule rejects each of the others."""
+"""The rules compiled for one layout, and the rows that they keep."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
-from itertools import accumulate
 
 import polars as pl
 
-from polarfilter.conditions.base import CHEAP, MOST_STAGES, AllOf, Condition, Group, Not
-from polarfilter.conditions.listed import ListTest
+from polarfilter.conditions.base import CHEAP, AllOf, Condition, Group
+from polarfilter.engine.chunk import Chunk
+from polarfilter.engine.program import Program
 from polarfilter.engine.query import SMALL, Query
-from polarfilter.engine.readings import Survey
-from polarfilter.optimize.bundles import Bundle, bundle
-from polarfilter.optimize.passes import order, simplify
-from polarfilter.rules import RuleSet
-from polarfilter.values.exprs import every, frame_of, least
+from polarfilter.engine.survey import Survey
+from polarfilter.engine.tally import Tally
+from polarfilter.optimize.passes import order
+from polarfilter.values.exprs import every, frame_of
 from polarfilter.values.layout import Layout
 from polarfilter.values.scope import Scope
 
-
-class Program:
-    """What can be worked out from the rules alone, and so serves every layout."""
-
-    def __init__(self, rules: RuleSet) -> None:
-        self.rules = rules
-        self.names = pl.Series(rules.names, dtype=pl.String)
-        self.owners = {
-            id(leaf): name for rule, name in zip(rules.rules, rules.names, strict=True) for leaf in rule.leaves()
-        }
-        self.enforced = [number for number, rule in enumerate(rules.rules) if rule.mode == "reject"]
-
-    @cached_property
-    def bundles(self) -> list[Bundle]:
-        return bundle(self.rules.rules)
-
-    @cached_property
-    def keeps(self) -> Condition:
-        return simplify(AllOf(tuple(Not(found.fails) for found in self.bundles)))
-
-    @cached_property
-    def fails(self) -> list[Condition]:
-        return [simplify(rule.fails) for rule in self.rules.rules]
+_SAMPLE = 256
 
 
 class Plan:
@@ -61,14 +38,16 @@ class Plan:
     def outcomes(self, key: object, conditions: Callable[[], Sequence[Condition]]) -> Query:
         """A column of true and false for each condition."""
         return self.query(
-            key, lambda scope: [order(condition, scope).expr(scope).fill_null(False) for condition in conditions()]
+            key, lambda scope: [order(found, scope).expr(scope).fill_null(False) for found in conditions()]
         )
 
     @cached_property
-    def survey(self) -> Survey:
+    def _survey(self) -> Survey:
         return Survey(self.program.rules, self.scope())
 
-    # Kept rows
+    @property
+    def _terms(self) -> tuple[Condition, ...]:
+        return self.keeps.terms if isinstance(self.keeps, AllOf) else (self.keeps,)
 
     @cached_property
     def expr(self) -> pl.Expr:
@@ -78,43 +57,52 @@ class Plan:
     @cached_property
     def total_expr(self) -> pl.Expr:
         """`expr` without nulls. A plain comparison keeps a form that Polars can weigh against statistics."""
-        terms = self.keeps.terms if isinstance(self.keeps, AllOf) else (self.keeps,)
-        scope = self.scope()
+        terms, scope = self._terms, self.scope()
         cheap = [term for term in terms if term.cost(scope) <= CHEAP]
         total = [term.total(scope) for term in cheap]
         return every(total if len(cheap) == len(terms) else [*total, self.expr.fill_null(False)])
 
     @property
-    def _keeps(self) -> Query:
+    def keeping(self) -> Query:
         return self.outcomes("keeps", lambda: [self.keeps])
 
     @cached_property
     def _stages(self) -> tuple[pl.Expr, Query | None]:
         """A plain predicate that Polars can push into a scan, and the staged rest."""
-        terms = self.keeps.terms if isinstance(self.keeps, AllOf) else (self.keeps,)
-        scope = self.scope()
-        leading = sum(term.cost(scope) <= CHEAP for term in terms) or sum(
-            not isinstance(term, Group) for term in terms[:1]
-        )
+        terms, scope = self._terms, self.scope()
+        leading = sum(term.cost(scope) <= CHEAP for term in terms)
+        if terms and not leading and not isinstance(terms[0], Group):
+            leading = 1
         rest = AllOf(terms[leading:])
         return AllOf(terms[:leading]).expr(scope), self.outcomes("rest", lambda: [rest]) if rest.terms else None
 
     def _survivors(self, view: pl.DataFrame) -> pl.Series | None:
         """The rows that pass the cheap rules, if a sample shows so few that it pays to copy them out."""
         predicate, rest = self._stages
-        if (
-            rest is None
-            or view.height < 10 * SMALL
-            or self.narrowed(view).gather_every(view.height // 256).filter(predicate).height > 64
-        ):
+        if rest is None or view.height < 10 * SMALL:
+            return None
+        if self.narrowed(view).gather_every(view.height // _SAMPLE).filter(predicate).height > _SAMPLE // 4:
             return None
         return self.query("leading", lambda _: [predicate.fill_null(False)]).run(view)[0]
 
     def mask(self, view: pl.DataFrame) -> pl.Series:
         if (survivors := self._survivors(view)) is None or (rest := self._stages[1]) is None:
-            return self._keeps.run(view)[0]
+            return self.keeping.run(view)[0]
         passed = rest.run(self.narrowed(view).filter(survivors))[0]
         return survivors.scatter(survivors.arg_true().filter(~passed), False)
+
+    def surveyed(self, chunk: Chunk) -> tuple[pl.Series, Tally]:
+        """The mask, and a count of the values that rules could not read. Text is parsed once for both."""
+        survey = self._survey
+        if not survey.has_flags:
+            return self.mask(chunk.view), survey.count(chunk, [])
+        both = self.query("surveyed", lambda scope: [*survey.flags(scope), self.keeps.expr(scope).fill_null(False)])
+        *flags, mask = both.run(chunk.view)
+        return mask, survey.count(chunk, flags)
+
+    def chunk_mask(self, chunk: Chunk) -> pl.Series:
+        """The mask, for callers that need no counts. A file's ambiguous spellings are still refused."""
+        return self.surveyed(chunk)[0] if chunk.file else self.mask(chunk.view)
 
     def narrowed(self, view: pl.DataFrame) -> pl.DataFrame:
         """Without the columns that no rule reads, which filtering would only copy."""
@@ -133,89 +121,6 @@ class Plan:
         if frame.height < SMALL or (rest := self._stages[1]) is None:
             return frame.filter(self.expr)
         if (survivors := self._survivors(frame)) is None:
-            return frame.filter(self._keeps.run(frame)[0])
+            return frame.filter(self.keeping.run(frame)[0])
         frame = frame.filter(survivors)
         return frame.filter(rest.run(frame)[0])
-
-    # Rejected rows
-
-    def _rule_within(self, found: Bundle, scope: Scope) -> pl.Expr:
-        """The number of the first rule of a bundle that each row fails."""
-        if isinstance(found.merged, ListTest) and len(found.numbers) > 2:
-            test = found.merged
-            entry = least(test.first_entry(value, scope, test.each) for _, value in test.values(scope))
-            ends = list(accumulate(len(rule.entries) for rule in found.breaks if isinstance(rule, ListTest)))
-            number = entry.bin_intervals(ends, labels=False).replace_strict(
-                list(range(len(ends))), found.numbers, default=None
-            )
-        else:
-            number = least(
-                pl.when(order(test, scope).expr(scope)).then(at)
-                for at, test in zip(found.numbers, found.breaks, strict=True)
-            )
-        return number if found.unless is None else pl.when(found.unless.negated(scope)).then(number)
-
-    def _first_failure(self, scope: Scope) -> list[pl.Expr]:
-        bundles, last = list(self.program.bundles), max(self.program.enforced, default=0)
-        # A rejected row that fails no other rule fails the last.
-        if bundles and bundles[-1].numbers == [last]:
-            bundles.pop()
-        costs = [found.fails.cost(scope) for found in bundles]
-        costly = [found for found, cost in zip(bundles, costs, strict=True) if cost > CHEAP]
-        first = least(
-            [
-                pl.lit(last),
-                *(self._rule_within(found, scope) for found, cost in zip(bundles, costs, strict=True) if cost <= CHEAP),
-            ]
-        )
-        size = len(costly) // MOST_STAGES + 1
-        for start in range(0, len(costly), size):
-            first = scope.bind(first)
-            undecided = scope.narrow(first > costly[start].numbers[0])
-            first = least(
-                [
-                    first,
-                    *(
-                        pl.when(undecided).then(self._rule_within(found, scope))
-                        for found in costly[start : start + size]
-                    ),
-                ]
-            )
-        return [first]
-
-    @property
-    def _first(self) -> Query:
-        return self.query("first", self._first_failure, always_staged=True)
-
-    def first_failure(self, rejected: pl.DataFrame) -> pl.Series:
-        """For rows that are known to be rejected, the number of the first rule that each fails."""
-        return self._first.run(rejected)[0] if rejected.height else pl.Series(dtype=pl.UInt32)
-
-    @property
-    def failures(self) -> Query:
-        """For each rule that rejects, whether a row fails it."""
-        return self.outcomes("failures", lambda: [self.program.fails[number] for number in self.program.enforced])
-
-    def _listed(self, failed: Sequence[pl.Expr]) -> pl.Expr:
-        names = [
-            pl.when(fails).then(pl.lit(self.program.names[number]))
-            for number, fails in zip(self.program.enforced, failed, strict=True)
-        ]
-        return pl.concat_list(names or [pl.lit(None, pl.String)]).list.drop_nulls()
-
-    def reasons(self, rejected: pl.DataFrame, all_failed: bool, first: pl.Series | None = None) -> pl.Series:
-        if not all_failed:
-            return self.program.names.gather(self.first_failure(rejected) if first is None else first)
-        failed = frame_of(self.failures.run(rejected), height=rejected.height)
-        return failed.with_columns(reasons=self._listed(list(map(pl.col, failed.columns))))["reasons"]
-
-    def rejected(self, frame: pl.LazyFrame, column: str, all_failed: bool) -> pl.LazyFrame:
-        frame, [keep] = self._keeps.attach(frame)
-        frame, results = (self.failures if all_failed else self._first).attach(frame.filter(~pl.col(keep)).drop(keep))
-        if all_failed:
-            reason = self._listed(list(map(pl.col, results)))
-        else:
-            reason = pl.col(results[0]).replace_strict(
-                dict(enumerate(self.program.names)), default=None, return_dtype=pl.String
-            )
-        return frame.with_columns(reason.alias(column)).drop(results)

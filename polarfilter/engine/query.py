@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,24 +16,30 @@ SMALL = 5_000
 LARGE = 260_000
 
 
+class _Compiled(NamedTuple):
+    scope: Scope
+    exprs: list[pl.Expr]
+    names: list[str]
+
+
 @dataclass(frozen=True)
 class Query:
     scope: Callable[[bool], Scope]
     build: Callable[[Scope], Sequence[pl.Expr]]
     always_staged: bool = False
 
-    def _compile(self, staged: bool) -> tuple[Scope, list[pl.Expr], list[str]]:
+    def _compile(self, staged: bool) -> _Compiled:
         scope = self.scope(staged)
         exprs = self.build(scope)
         names = [f"{PRIVATE}result_{at}" for at in range(len(exprs))]
-        return scope, [expr.alias(name) for expr, name in zip(exprs, names, strict=True)], names
+        return _Compiled(scope, [expr.alias(name) for expr, name in zip(exprs, names, strict=True)], names)
 
     @cached_property
-    def _staged(self) -> tuple[Scope, list[pl.Expr], list[str]]:
+    def _staged(self) -> _Compiled:
         return self._compile(True)
 
     @cached_property
-    def _inline(self) -> tuple[Scope, list[pl.Expr], list[str]]:
+    def _inline(self) -> _Compiled:
         return self._compile(self.always_staged)
 
     def attach(self, frame: Frame) -> tuple[Frame, list[str]]:

@@ -23,9 +23,8 @@ class Tally:
     only: Counter[int] = field(default_factory=Counter)
     saved: Counter[int] = field(default_factory=Counter)
     nulls: Counter[int] = field(default_factory=Counter)
-    covers: dict[int, list[int]] = field(
-        default_factory=dict
-    )  # the other rules that fail every row which this one does
+    # The other rules that fail every row which this one does.
+    covers: dict[int, list[int]] = field(default_factory=dict)
     samples: dict[int, list[dict[str, Any]]] = field(default_factory=dict)
     # By what a field was read as, such as "number:amount".
     read: Counter[str] = field(default_factory=Counter)

@@ -2,17 +2,16 @@
 
 from collections import Counter
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from polarfilter.conditions.base import AllOf
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.plan import Plan
-from polarfilter.engine.readings import paths_of
+from polarfilter.engine.reasons import failures, first_failure
 from polarfilter.engine.tally import SAMPLES, Tally, by_rule
 from polarfilter.optimize.passes import simplify
-from polarfilter.values.paths import Path
 
 _MOST_CELLS = 30_000_000
 _MOST_SAMPLED_FIELDS = 8
@@ -32,85 +31,65 @@ class Counting:
         self.total = Tally()
 
     def judge(self, plan: Plan, chunk: Chunk) -> Verdict:
-        tally = Tally(chunk.view.height)
-        plan.survey.count(chunk, tally)
-        mask = plan.mask(chunk.view)
+        mask, tally = plan.surveyed(chunk)
         rejected = replace(chunk, view=plan.narrowed(chunk.view)).filter(~mask)
-        first = self._in_detail(plan, chunk, rejected, tally) if self.detailed else plan.first_failure(rejected.view)
+        if self.detailed:
+            # Only rejected rows fail any rule, so the rules are tried one by one on those alone.
+            parts = rejected.slices(_MOST_CELLS // max(len(plan.program.enforced), 1))
+            first = pl.concat([pl.Series(dtype=pl.UInt32), *(self._rule_by_rule(plan, part, tally) for part in parts)])
+            tally.saved, tally.nulls = _saved(plan, chunk.view), _nulls(plan, chunk.view)
+        else:
+            first = first_failure(plan, rejected.view)
         tally.first = by_rule(first)
-        warned = [number for number, rule in enumerate(plan.program.rules.rules) if rule.mode == "warn"]
-        if warned:
-            outcomes = plan.outcomes("warned", lambda: [plan.program.fails[number] for number in warned]).run(
-                chunk.view
-            )
-            for number, fails in zip(warned, outcomes, strict=True):
+        if warned := plan.program.warned:
+            outcomes = plan.outcomes("warned", lambda: [plan.program.fails[number] for number in warned])
+            for number, fails in zip(warned, outcomes.run(chunk.view), strict=True):
                 self._note(plan, chunk, number, fails, tally)
         return Verdict(mask, first, tally)
 
     def _note(self, plan: Plan, chunk: Chunk, number: int, fails: pl.Series, tally: Tally) -> None:
+        """Count the rows that fail a rule, and sample some."""
         tally.fails[number] += int(fails.sum())
-        if (
-            tally.fails[number]
-            and max(len(tally.samples.get(number, ())), len(self.total.samples.get(number, ()))) < SAMPLES
-        ):
-            found = chunk.gather(fails.arg_true().head(SAMPLES)).samples(sampled_paths(plan, number))
-            tally.samples[number] = (tally.samples.get(number, []) + found)[:SAMPLES]
+        taken = tally.samples.get(number, [])
+        if tally.fails[number] and max(len(taken), len(self.total.samples.get(number, ()))) < SAMPLES:
+            tally.samples[number] = taken + sampled(plan, number, chunk, fails, SAMPLES - len(taken))
 
-    def _in_detail(self, plan: Plan, chunk: Chunk, rejected: Chunk, tally: Tally) -> pl.Series:
-        """Only rejected rows fail any rule, so the rules are tried one by one on those alone."""
+    def _rule_by_rule(self, plan: Plan, rejected: Chunk, tally: Tally) -> pl.Series:
+        """Count how the rules overlap. Returns the number of the first that each row fails."""
         import numpy as np
 
-        rules, enforced = plan.program.rules.rules, np.array(plan.program.enforced, np.uint32)
-        firsts, step = [pl.Series(dtype=pl.UInt32)], _MOST_CELLS // max(len(enforced), 1)
-        for start in range(0, rejected.view.height, step):
-            part = (
-                rejected
-                if rejected.view.height <= step
-                else rejected.gather(pl.int_range(start, min(start + step, rejected.view.height), eager=True))
-            )
-            outcomes = plan.failures.run(part.view)
-            table = np.stack([fails.to_numpy() for fails in outcomes], axis=1)
-            first = enforced[table.argmax(axis=1)]
-            firsts.append(pl.Series(first))
-            only = by_rule(pl.Series(first[table.sum(axis=1) == 1]))
-            covers = {}
-            for at in np.flatnonzero(table.any(axis=0)).tolist():
-                number = int(enforced[at])
-                self._note(plan, part, number, outcomes[at], tally)
-                covers[number] = (
-                    []
-                    if only[number]
-                    else [other for other in enforced[table[table[:, at]].all(axis=0)].tolist() if other != number]
-                )
-            tally.add(Tally(only=only, covers=covers))
-        exempting = {
-            number: AllOf((rule.breaks, rule.unless)) for number, rule in enumerate(rules) if rule.unless is not None
-        }
-        for number, saved in zip(
-            exempting,
-            plan.outcomes("saved", lambda: list(map(simplify, exempting.values()))).run(chunk.view),
-            strict=True,
-        ):
-            tally.saved[number] = int(saved.sum())
-        paths = sorted(plan.program.rules.wanted.paths, key=str)
-        nulls = dict(
-            zip(
-                paths,
-                plan.query("nulls", lambda scope: [scope.value(path).is_null() for path in paths]).run(chunk.view),
-                strict=True,
-            )
-        )
-        counts = {path: int(found.sum()) for path, found in nulls.items()}
-        if any(counts.values()):
-            tally.nulls = +Counter(
-                {number: sum(counts[path] for path in paths_of(rule)) for number, rule in enumerate(rules)}
-            )
-        return pl.concat(firsts)
+        enforced, outcomes = np.array(plan.program.enforced, np.uint32), failures(plan).run(rejected.view)
+        table = np.stack([fails.to_numpy() for fails in outcomes], axis=1)
+        first = enforced[table.argmax(axis=1)]
+        overlaps = Tally(only=by_rule(pl.Series(first[table.sum(axis=1) == 1])))
+        for at in np.flatnonzero(table.any(axis=0)).tolist():
+            number = plan.program.enforced[at]
+            self._note(plan, rejected, number, outcomes[at], tally)
+            covering = [] if overlaps.only[number] else enforced[table[table[:, at]].all(axis=0)].tolist()
+            overlaps.covers[number] = [other for other in covering if other != number]
+        tally.add(overlaps)
+        return pl.Series(first)
 
 
-def sampled_paths(plan: Plan, number: int) -> list[Path]:
-    """A rule's own fields, then those of the other rules."""
+def _saved(plan: Plan, view: pl.DataFrame) -> Counter[int]:
+    """How many rows each rule's `unless` exempts."""
+    rules = enumerate(plan.program.rules.rules)
+    exempted = {number: AllOf((rule.breaks, rule.unless)) for number, rule in rules if rule.unless is not None}
+    outcomes = plan.outcomes("saved", lambda: list(map(simplify, exempted.values()))).run(view)
+    return Counter({number: int(saved.sum()) for number, saved in zip(exempted, outcomes, strict=True)})
+
+
+def _nulls(plan: Plan, view: pl.DataFrame) -> Counter[int]:
+    """How many nulls each rule meets in its fields."""
     rules = plan.program.rules
-    return list(dict.fromkeys([*paths_of(rules.rules[number]), *sorted(rules.wanted.paths, key=str)]))[
-        :_MOST_SAMPLED_FIELDS
-    ]
+    paths = sorted(rules.wanted.paths, key=str)
+    outcomes = plan.query("nulls", lambda scope: [scope.value(path).is_null() for path in paths]).run(view)
+    counts = {path: int(nulls.sum()) for path, nulls in zip(paths, outcomes, strict=True)}
+    return +Counter({number: sum(counts[path] for path in rule.paths) for number, rule in enumerate(rules.rules)})
+
+
+def sampled(plan: Plan, number: int, chunk: Chunk, where: pl.Series, count: int) -> list[dict[str, Any]]:
+    """The first few of some rows. They show a rule's own fields, then those of the other rules."""
+    rules = plan.program.rules
+    paths = dict.fromkeys([*rules.rules[number].paths, *sorted(rules.wanted.paths, key=str)])
+    return chunk.gather(where.arg_true().head(count)).samples(list(paths)[:_MOST_SAMPLED_FIELDS])

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -142,12 +142,15 @@ def frame(table: Any, names: Sequence[str]) -> pl.DataFrame:
 
 def visible_schema(schema: Any, names: Sequence[str]) -> pl.Schema:
     """The types of the named columns. The others are never converted, and only their names matter."""
-    empty = pa.table(
-        [pa.nulls(0, field.type) for field in schema if field.name in names],
-        [name for name in schema.names if name in names],
-    )
+    fields = [field for field in schema if field.name in names]
+    empty = pa.table([pa.nulls(0, field.type) for field in fields], [field.name for field in fields])
     found = frame(empty, names).schema
     return pl.Schema({name: found.get(name, pl.Null()) for name in schema.names})
+
+
+def schema_of(dtypes: Mapping[str, Any]) -> Any:
+    """Polars types as an Arrow schema."""
+    return pl.DataFrame(schema=dtypes).to_arrow().schema
 
 
 def polars_keeps(field: Any, top: bool = True) -> bool:
@@ -202,7 +205,7 @@ def extended(schema: Any, extra: pl.Schema) -> Any:
     if not extra:
         return schema
     metadata = {key: value for key, value in (schema.metadata or {}).items() if key != _SPARK_SCHEMA}
-    return pa.schema([*schema, *pl.DataFrame(schema=extra).to_arrow().schema], metadata)
+    return pa.schema([*schema, *schema_of(extra)], metadata)
 
 
 def conform(table: Any, schema: Any) -> Any:

@@ -1,11 +1,7 @@
 """Several input files read as one table, with their partition keys as fields."""
 
-import shutil
-import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,64 +9,13 @@ import polars as pl
 import pyarrow as pa
 
 from polarfilter.errors import DataError
-from polarfilter.files import arrow, cells, storage
-from polarfilter.files.columnar import ColumnarSource, IpcSource, ParquetSource
-from polarfilter.files.delimited import DelimitedSource
+from polarfilter.files import arrow, cells
 from polarfilter.files.finding import InputFile
-from polarfilter.files.json_records import JsonSource
-from polarfilter.files.options import Format, ReadOptions
-from polarfilter.files.source import Batch, Source
-from polarfilter.files.workbook import WorkbookSource
-from polarfilter.values.exprs import column, frame_of
-from polarfilter.values.layout import Column, Layout, Spelling, Wanted
-
-_READERS: dict[Format, type[Source]] = {
-    "parquet": ParquetSource,
-    "arrow": IpcSource,
-    "csv": DelimitedSource,
-    "tsv": DelimitedSource,
-    "jsonl": JsonSource,
-    "json": JsonSource,
-    "xlsx": WorkbookSource,
-}
-
-
-def open_source(file: InputFile, options: ReadOptions, wanted: Wanted) -> Source:
-    return _READERS[file.format](file, options, wanted)
-
-
-def reads_alike(a: Format, b: Format) -> bool:
-    return _READERS[a] is _READERS[b]
-
-
-@contextmanager
-def spooled(file: InputFile) -> Iterator[InputFile]:
-    """A pipe's contents as a file, for formats and jobs that must seek or read twice."""
-    with tempfile.NamedTemporaryFile(prefix="polarfilter-") as copy:
-        with storage.blaming(file.name):
-            if file.path == storage.STANDARD:
-                shutil.copyfileobj(sys.stdin.buffer, copy)
-            else:
-                with storage.open_stream(file.path) as pipe:
-                    shutil.copyfileobj(pipe, copy)
-            copy.flush()
-        yield replace(file, path=copy.name, stamp=storage.stamp(copy.name))
-
-
-def partition_table(files: Sequence[InputFile]) -> pl.DataFrame:
-    """One row for each file, and a column of text for each key."""
-    found = [file.partitions for file in files]
-    keys = dict.fromkeys(key for partitions in found for key in partitions)
-    return frame_of(
-        {key: pl.Series([row.get(key) for row in found], dtype=pl.String) for key in keys}, height=len(files)
-    )
-
-
-def partition_columns(table: pl.DataFrame, options: ReadOptions) -> tuple[Column, ...]:
-    spelling = Spelling(date_format=options.date_format)
-    return tuple(
-        Column(keys.name, pl.String(), spelling, True, cells.best(cells.fitting(keys)), True) for keys in table
-    )
+from polarfilter.files.read.columnar import ColumnarSource
+from polarfilter.files.read.delimited import DelimitedSource
+from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
+from polarfilter.values.exprs import with_schema
+from polarfilter.values.layout import Column, Layout
 
 
 @dataclass(frozen=True)
@@ -109,20 +54,24 @@ class Dataset:
 
     def layouts(self) -> list[Layout]:
         """The distinct layouts of the files that have columns, each with the columns of the others as nulls."""
-        found = list(
-            dict.fromkeys(self.whole.layout(source.layout) for source in self.sources if source.layout.columns)
-        )
+        found = dict.fromkeys(self.whole.layout(source.layout) for source in self.sources if source.layout.columns)
         names = dict.fromkeys(name for layout in found for name in layout.by_name)
-        return [
-            Layout((*layout.columns, *(Column(name, pl.Null()) for name in names if name not in layout.by_name)))
-            for layout in found
-        ]
+        return [layout.with_nulls(names) for layout in found]
+
+    def pieces(self) -> Iterator[tuple[Source, Piece]]:
+        return pieces_of(self.sources)
+
+    def views(self) -> Iterator[tuple[Source, Piece]]:
+        return ((source, piece) for source in self.sources for piece in source.views())
+
+    @property
+    def titles(self) -> dict[str, list[str]]:
+        return {source.file.name: source.title for source in self.sources if source.title}
 
     @cached_property
-    def schema(self) -> Any:
-        """The Arrow schema that holds the rows of every file."""
-        schemas: dict[Source, Any] = {}
-        for reader in dict.fromkeys(_READERS[source.file.format] for source in self.sources):
+    def _schemas(self) -> dict[Source, Any]:
+        schemas: dict[Source, Any] = dict.fromkeys(self.sources)
+        for reader in dict.fromkeys(type(source) for source in self.sources):
             alike = [source for source in self.sources if type(source) is reader]
             schemas.update(zip(alike, reader.schemas(alike), strict=True))
         # CSV cells have no type of their own: they stay text if other files hold text, or none holds anything.
@@ -130,11 +79,14 @@ class Dataset:
             filled = [found for schema in schemas.values() for found in schema if found.type != pa.null()]
             typed = {found.name for found in filled} - {found.name for found in filled if arrow.is_text(found.type)}
             for source in delimited:
-                schemas[source] = pa.schema(
-                    [found if found.name in typed else found.with_type(pa.large_string()) for found in schemas[source]]
-                )
-        self._own = {source: schemas[source] for source in self.sources}
-        return arrow.unify(list(self._own.values()), [source.file.name for source in self.sources])
+                fields = (x if x.name in typed else x.with_type(pa.large_string()) for x in schemas[source])
+                schemas[source] = pa.schema(fields)
+        return schemas
+
+    @cached_property
+    def schema(self) -> Any:
+        """The Arrow schema that holds the rows of every file."""
+        return arrow.unify(list(self._schemas.values()), [source.file.name for source in self.sources])
 
     @cached_property
     def polars_schema(self) -> pl.Schema:
@@ -144,7 +96,7 @@ class Dataset:
         """Rows with their types, as a Polars frame or an Arrow table."""
         if isinstance(source, ColumnarSource):
             return source.table(rows, pl.Schema())
-        return source.table(rows, arrow.visible_schema(self._own[source], self._own[source].names))
+        return source.table(rows, arrow.visible_schema(self._schemas[source], self._schemas[source].names))
 
     def frame(self, source: Source, rows: Any) -> pl.DataFrame:
         """Rows in the Polars form of `schema`."""
@@ -152,16 +104,12 @@ class Dataset:
         frame = table if isinstance(table, pl.DataFrame) else arrow.frame(table, table.schema.names)
         if frame.schema == schema:
             return frame
-        if any(frame.schema.get(name, dtype) != dtype for name, dtype in schema.items()):
-            try:
-                return arrow.frame(arrow.conform(frame.to_arrow(), self.schema), self.schema.names)
-            except ValueError as error:
-                raise DataError(
-                    f"{source.file.name}: a value does not fit the types of the other files: {error}"
-                ) from None
-        return frame.with_columns(
-            pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.schema
-        ).select(map(column, schema))
+        if all(frame.schema.get(name, dtype) == dtype for name, dtype in schema.items()):
+            return with_schema(frame, schema)
+        try:
+            return arrow.frame(arrow.conform(frame.to_arrow(), self.schema), self.schema.names)
+        except ValueError as error:
+            raise DataError(f"{source.file.name}: a value does not fit the types of the other files: {error}") from None
 
     def keys(self, file: InputFile, names: Sequence[str], typed: bool = True) -> list[pl.Expr]:
         """The named partition keys of a file, as columns for an output."""

@@ -8,10 +8,10 @@ import polars as pl
 
 from polarfilter.errors import DataError
 from polarfilter.files import storage, text
-from polarfilter.files.dataset import open_source
-from polarfilter.files.delimited import DelimitedSource
 from polarfilter.files.finding import InputFile
 from polarfilter.files.options import ReadOptions, format_of, split_name
+from polarfilter.files.read.delimited import DelimitedSource
+from polarfilter.files.read.opening import open_source
 from polarfilter.values.layout import Wanted
 from polarfilter.values.paths import Path
 from polarfilter.values.scope import NoColumn, NoStep, Scope
@@ -36,12 +36,10 @@ def read_list(path: str, column: str | None, options: ReadOptions) -> tuple[list
         except (NoColumn, NoStep) as error:
             raise DataError(f"{path}: {error}") from None
         parts = [batch.view.with_columns(entry=part.expr)["entry"] for part in value.parts()]
-        parts = [part.str.strip_chars() if delimited else part for part in parts]
-        entries += (
-            parts[0].to_list()
-            if len(parts) == 1
-            else [next((x for x in row if x is not None), None) for row in zip(*parts, strict=True)]
-        )
+        if len(parts) > 1:
+            entries += [next((x for x in row if x is not None), None) for row in zip(*parts, strict=True)]
+        else:
+            entries += (parts[0].str.strip_chars() if delimited else parts[0]).to_list()
     above = (source.header.above + source.header.text).count("\n") if isinstance(source, DelimitedSource) else 0
     rows = [row for row, entry in enumerate(entries, 1 + above) if entry is not None and entry != ""]
     return [entries[row - 1 - above] for row in rows], rows
@@ -57,7 +55,6 @@ def _lines(path: str, options: ReadOptions) -> tuple[list[Any], Sequence[int]]:
     lines = pl.Series(content.replace("\r\n", "\n").replace("\r", "\n").split("\n")).str.strip_chars()
     if format and lines.head(5).str.contains('[,;\t"]').any():
         raise DataError(f"{path}: this is a table, so say which `column` holds the entries")
-    is_entry = (
-        (lines != "") & ~lines.str.starts_with("#") & (pl.int_range(len(lines), eager=True) >= (options.skip_rows or 0))
-    )
+    below_title = pl.int_range(len(lines), eager=True) >= (options.skip_rows or 0)
+    is_entry = (lines != "") & ~lines.str.starts_with("#") & below_title
     return lines.filter(is_entry).to_list(), is_entry.arg_true() + 1  # type: ignore[return-value]

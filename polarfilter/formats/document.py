@@ -1,8 +1,7 @@
 """A rule document as plain data, with the line of each part, and the faults found in it."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,9 +23,10 @@ class Document:
     faults: list[tuple[int, Fault]] = field(default_factory=list)
 
     def line(self, location: Location) -> int:
-        return next(
-            (self.lines[location[:end]] for end in range(len(location), -1, -1) if location[:end] in self.lines), 1
-        )
+        """That of the nearest part which is in the document."""
+        while location and location not in self.lines:
+            location = location[:-1]
+        return self.lines.get(location, 1)
 
     def place(self, location: Location) -> str:
         """As in `rules.yaml:7: rules[2].keep`."""
@@ -44,12 +44,9 @@ class Document:
 
     def test(self, key: str, given: dict[str, Any], location: Location, blame: Location | None = None) -> Condition:
         """A native test. A foreign format names the key to `blame`, since the native keys are not in its document."""
+        place = self.place((*location, "field") if blame is None and "field" in given else location)
         try:
-            return (
-                TESTS[key]
-                .build(given, self.folder)
-                .placed(self.place((*location, "field") if blame is None and "field" in given else location))
-            )
+            return TESTS[key].build(given, self.folder).placed(place)
         except RuleError as error:
             for fault in error.faults:
                 self.fault((*location, *fault.location) if blame is None else blame, fault.message)
@@ -63,11 +60,10 @@ class Document:
         spellings, found = {loose(name): name for name in known}, {}
         for key, value in given.items():
             name = spellings.get(loose(key))
-            if name is None or name in found:
-                self.fault(
-                    (*location, key),
-                    f"{quoted(key)} is given twice" if name else unknown("key", key, known),
-                )
+            if name is None:
+                self.fault((*location, key), unknown("key", key, known))
+            elif name in found:
+                self.fault((*location, key), f"{quoted(key)} is given twice")
             else:
                 found[name] = (value, (*location, key))
         return found
@@ -77,21 +73,19 @@ def loose(key: object) -> str:
     return str(key).replace("_", "").lower()
 
 
-def dotted(name: str) -> dict[str, str]:
-    """The option for a name in which only dots are steps, if a native path would read it otherwise."""
-    return {"path": "dotted"} if re.search(r"[.\[\]]", name) else {}
+def dotted(*names: str) -> dict[str, str]:
+    """The option for names in which only dots are steps, if a native path would read one otherwise."""
+    return {"path": "dotted"} if re.search(r"[.\[\]]", "".join(names)) else {}
+
+
+def _members(node: Any) -> Iterable[Any]:
+    return node.values() if isinstance(node, Mapping) else node if isinstance(node, list | tuple) else ()
 
 
 def check_depth(data: Any, name: str) -> None:
     level = [data]
     for _ in range(DEEPEST + 1):
-        members = (
-            member
-            for node in level
-            for member in (
-                node.values() if isinstance(node, Mapping) else node if isinstance(node, list | tuple) else ()
-            )
-        )
+        members = (member for node in level for member in _members(node))
         level = list({id(member): member for member in members if isinstance(member, Mapping | list | tuple)}.values())
         if not level:
             return
@@ -100,32 +94,3 @@ def check_depth(data: Any, name: str) -> None:
 
 def too_deep(place: str) -> RuleError:
     return RuleError(Fault(f"the rules are nested more than {DEEPEST} levels deep", (), place))
-
-
-_JSON_TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{},\n]|[^\s\[\]{},:"]+')
-
-
-def json_lines(text: str, name: str) -> dict[Location, int]:
-    """The line of each key and item of valid JSON. A key that is given twice is refused."""
-    lines: dict[Location, int] = {}
-    path: list[Any] = []  # None stands for an object's key that is yet to come
-    line = 1
-    for token in _JSON_TOKEN.findall(text):
-        if token == "\n":
-            line += 1
-        elif token in "]}":
-            path.pop()
-        elif token == ",":
-            path[-1] = path[-1] + 1 if isinstance(path[-1], int) else None
-        elif path and path[-1] is None:
-            path[-1] = json.loads(token)
-            if tuple(path) in lines:
-                raise RuleError(Fault(f"{quoted(path[-1])} is given twice", tuple(path), f"{name}:{line}"))
-            lines[tuple(path)] = line
-        else:
-            lines.setdefault(tuple(path), line)
-            if token in "[{":
-                path.append(0 if token == "[" else None)
-            if len(path) > DEEPEST:
-                raise too_deep(f"{name}:{line}")
-    return lines

@@ -11,6 +11,5 @@ def rule_set(document: Document, rules: Sequence[Rule], require_rejected: bool =
     """These systems have no schema, so to them a value of the wrong type is no mistake: their rules are lenient."""
     document.raise_faults()
     names = unique(" ".join(str(rule.name).split())[:100].strip() for rule in rules)
-    return RuleSet(
-        tuple(replace(rule, name=name, lenient=True) for rule, name in zip(rules, names, strict=True)), require_rejected
-    )
+    lenient = (replace(rule, name=name, lenient=True) for rule, name in zip(rules, names, strict=True))
+    return RuleSet(tuple(lenient), require_rejected)

@@ -3,14 +3,12 @@
 import json
 import os
 from collections.abc import Collection, Mapping
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from polarfilter.conditions.entries import Bare
 from polarfilter.errors import Fault, RuleError, unknown
-from polarfilter.formats import ckafka, native, procesio, yaml_text
-from polarfilter.formats.document import LARGEST_FILE, Document, check_depth, json_lines, too_deep
+from polarfilter.formats import ckafka, json_text, native, procesio, yaml_text
+from polarfilter.formats.document import LARGEST_FILE, Document, check_depth
 from polarfilter.formats.teraslice import job as teraslice
 from polarfilter.rules import RuleSet
 
@@ -24,67 +22,54 @@ def load(source: Any, format: str | None = None, skip_op: Collection[str] = (), 
         check_depth(source, "")
         document = Document(source)
     if not isinstance(document.data, Mapping | list | tuple):
-        raise RuleError(
-            Fault(
-                f"{'there are no rules' if document.data is None else 'these are not rules'}; {_expected()}",
-                (),
-                document.name,
-            )
-        )
+        raise _not_rules(document, "there are no rules" if document.data is None else "these are not rules")
     name = format or _recognise(document)
     if name not in FORMATS:
         raise RuleError(unknown("format", name, FORMATS))
-    rules: RuleSet = (
-        teraslice.translate(document, skip_op) if name == "teraslice" else FORMATS[name].translate(document)
-    )
+    if name == "teraslice":
+        return teraslice.translate(document, skip_op)
+    rules: RuleSet = FORMATS[name].translate(document)
     return rules
 
 
-def _expected() -> str:
-    return "expected one of:" + "".join(f"\n  {name}: {module.EXPECTED}" for name, module in FORMATS.items())
+def _not_rules(document: Document, cause: str) -> RuleError:
+    expected = "".join(f"\n  {name}: {module.EXPECTED}" for name, module in FORMATS.items())
+    return RuleError(Fault(f"{cause}; expected one of:{expected}", (), document.name))
 
 
 def _recognise(document: Document) -> str:
     fitting = [name for name, module in FORMATS.items() if module.recognises(document.data)]
-    if len(fitting) == 1:
-        return fitting[0]
-    cause = (
-        f"this fits {' and '.join(fitting)}, so name one with --format (format=)"
-        if fitting
-        else "this fits no rule format"
-    )
-    raise RuleError(Fault(f"{cause}; {_expected()}", (), document.name))
+    if not fitting:
+        raise _not_rules(document, "this fits no rule format")
+    if len(fitting) > 1:
+        raise _not_rules(document, f"this fits {' and '.join(fitting)}, so name one with --format (format=)")
+    return fitting[0]
 
 
-def _number(text: str) -> float | Bare:
-    return float(text) if Decimal(repr(float(text))) == Decimal(text) else Bare(text)
-
-
-def _read(path: Path, encoding: str | None) -> Document:
-    name = str(path)
+def _text(path: Path, encoding: str | None) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
-            raise RuleError(f"{name}: a rule file may be at most {LARGEST_FILE >> 20} MB; put long lists in files")
-        text = content.decode(encoding or "utf-8").removeprefix("\ufeff")
+            raise RuleError(f"{path}: a rule file may be at most {LARGEST_FILE >> 20} MB; put long lists in files")
+        return content.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (OSError, LookupError) as error:
-        raise RuleError(f"{name}: {getattr(error, 'strerror', error)}") from None
+        raise RuleError(f"{path}: {getattr(error, 'strerror', error)}") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise RuleError(
-            f"{name}:{line}: the text is not {encoding or 'UTF-8'}; save it as UTF-8, or load it with encoding="
-        ) from None
+        advice = "save it as UTF-8, or load it with encoding="
+        raise RuleError(f"{path}:{line}: the text is not {encoding or 'UTF-8'}; {advice}") from None
+
+
+def _read(path: Path, encoding: str | None) -> Document:
+    text, name = _text(path, encoding), str(path)
     try:
-        return Document(json.loads(text, parse_float=_number), name, json_lines(text, name), path.parent)
-    except RecursionError:
-        raise too_deep(name) from None
+        data, lines = json_text.parse(text, name)
     except (ValueError, ArithmeticError) as error:
         if path.suffix.lower() == ".json":
-            raise RuleError(
-                f"{name}:{getattr(error, 'lineno', 1)}: invalid JSON: {getattr(error, 'msg', error)}"
-            ) from None
-    data, lines = yaml_text.parse(text, name)
+            line, cause = getattr(error, "lineno", 1), getattr(error, "msg", error)
+            raise RuleError(f"{name}:{line}: invalid JSON: {cause}") from None
+        data, lines = yaml_text.parse(text, name)
     return Document(data, name, lines, path.parent)
 
 

@@ -93,9 +93,9 @@ class _Object:
     def number(self, name: str, highest: float, whole: bool, default: int | None = None) -> Any:
         what = f"a {'whole ' * whole}number from 0" + f" to {highest}" * (highest < 5)
         value = self.get(name, int | float, what, default)
-        if value is not None and (
-            isinstance(value, bool) or not 0 <= value <= highest or (whole and value != int(value))
-        ):
+        if value is None:
+            return None
+        if isinstance(value, bool) or not 0 <= value <= highest or (whole and value != int(value)):
             self.document.fault(self.at(name), f"{name} must be {what}, not {value}")
             return None
         return value
@@ -138,16 +138,13 @@ def _rule(match: _Object, fields: list[str]) -> Rule:
 
 
 def _condition(match: _Object, kind: str, fields: list[str], text: str) -> Condition:
-    reach = {"field": fields, "lists": "refuse"} | {
-        key: value for name in fields for key, value in dotted(name).items()
-    }
+    reach = {"field": fields, "lists": "refuse", **dotted(*fields)}
 
     def test(name: str, **options: Any) -> Condition:
         if None in options.values():
             return NEVER
-        return match.document.test(
-            name, {**reach, name: text, **options}, match.at("FieldName"), match.at("FilterExpression")
-        )
+        given = {**reach, name: text, **options}
+        return match.document.test(name, given, match.at("FieldName"), match.at("FilterExpression"))
 
     if kind == "Exact" or (kind == "Contains" and not text):
         return test("equals", only=SCALARS)
@@ -157,12 +154,10 @@ def _condition(match: _Object, kind: str, fields: list[str], text: str) -> Condi
         return test("sounds_like", min_score=match.number("SoundexDistance", 4, whole=True), whole_text=True)
     if kind == "Fuzzy":
         algorithm = ALGORITHMS.get(match.choice("FuzzyAlgorithm", list(ALGORITHMS), ignored=" ") or "")
-        return test(
-            "fuzzy", algorithm=algorithm, threshold=match.number("FuzzyThreshold", 1, whole=False), normalize=False
-        )
+        threshold = match.number("FuzzyThreshold", 1, whole=False)
+        return test("fuzzy", algorithm=algorithm, threshold=threshold, normalize=False)
     if kind == "SimilarWordMatch":
-        first, last = (
-            match.number(name, 2**31 - 1, whole=True, default=0) for name in ("SimilarFirstNwords", "SimilarLastNwords")
-        )
+        first = match.number("SimilarFirstNwords", 2**31 - 1, whole=True, default=0)
+        last = match.number("SimilarLastNwords", 2**31 - 1, whole=True, default=0)
         return ALWAYS if first == last == 0 else test("same_words", first=first, last=last)
     return test(kind.lower())

@@ -4,6 +4,7 @@ import io
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, events
@@ -19,28 +20,23 @@ MOST_EXPANSION = 1_000_000
 
 _NUMBER = r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?|0x[0-9a-fA-F]+|0o[0-7]+"
 _WORDS = {"true": True, "false": False, ".inf": math.inf, "+.inf": math.inf, "-.inf": -math.inf, ".nan": math.nan}
-_TAGS = (None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map")))
+_TEXT = "tag:yaml.org,2002:str"
+_TAGS = (None, "!", _TEXT, *(f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "seq", "map")))
 
 
 def resolved(given: Any) -> Any:
     """Data in which each bare scalar is what YAML says it is."""
-    if isinstance(given, dict | list):
-        return (
-            {key: resolved(value) for key, value in given.items()}
-            if isinstance(given, dict)
-            else list(map(resolved, given))
-        )
+    if isinstance(given, dict):
+        return {key: resolved(value) for key, value in given.items()}
+    if isinstance(given, list):
+        return list(map(resolved, given))
     if not isinstance(given, Bare):
         return given
     if given.lower() in _WORDS:
         return _WORDS[given.lower()]
-    return (
-        int(given, 0)
-        if given[:2] in ("0x", "0o")
-        else int(given)
-        if re.fullmatch("[-+]?[0-9]{1,4000}", given)
-        else float(given)
-    )
+    if given.startswith(("0x", "0o")):
+        return int(given, 0)
+    return int(given) if re.fullmatch("[-+]?[0-9]{1,4000}", given) else float(given)
 
 
 def _plain(text: str) -> Any:
@@ -78,7 +74,7 @@ class _Reader:
         elif event.tag not in _TAGS:
             raise self.error(event, f"the tag {quoted(event.tag)} is not allowed; quote text that starts with !")
         elif isinstance(event, events.ScalarEvent):
-            is_text = event.tag in ("!", _TAGS[2]) or (event.style and not event.tag)
+            is_text = event.tag in ("!", _TEXT) or (event.style and not event.tag)
             found = _Node(event.value if is_text else _plain(event.value), 1 + len(event.value) // 50, 0)
         elif len(location) >= DEEPEST:
             raise too_deep(f"{self.name}:{event.start_mark.line + 1}")
@@ -103,10 +99,10 @@ class _Reader:
         while not isinstance(event := next(self.stream), events.CollectionEndEvent):
             key: Any = len(members)
             if is_mapping:
-                if not isinstance(event, events.ScalarEvent) or (key := event.value) in members:
-                    raise self.error(
-                        event, f"{quoted(key)} is given twice" if isinstance(key, str) else "a key must be text"
-                    )
+                if not isinstance(event, events.ScalarEvent):
+                    raise self.error(event, "a key must be text")
+                if (key := event.value) in members:
+                    raise self.error(event, f"{quoted(key)} is given twice")
                 self.lines[(*location, key)] = event.start_mark.line + 1
                 event = next(self.stream)
             members[key] = self.node(event, (*location, key))
@@ -115,10 +111,8 @@ class _Reader:
         for parent in inherited if isinstance(inherited, list) else [inherited]:
             if isinstance(parent, dict):
                 data = {key: value for key, value in (parent | data).items() if key != "<<"}
-        weight, depth = (
-            sum(member.weight for member in members.values()),
-            max((member.depth for member in members.values()), default=0),
-        )
+        weight = sum(member.weight for member in members.values())
+        depth = max((member.depth for member in members.values()), default=0)
         return _Node(data if is_mapping else list(data.values()), 20 + weight, 1 + depth)
 
 
@@ -133,17 +127,18 @@ def parse(text: str, name: str) -> tuple[Any, dict[Location, int]]:
                     raise reader.error(event, "a rule file holds one document")
                 documents.append(found)
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        hint = (
-            "; indent with spaces"
-            if r"'\t'" in problem
-            else "; text that starts with a symbol needs quotes" * bool(re.search("any token|chomping", problem))
-        )
-        raise RuleError(
-            Fault(f"invalid YAML: {problem}{hint}", (), f"{name}:{mark.line + 1}" if mark else name)
-        ) from None
+        raise _invalid(error, name) from None
     return next(iter(documents), None), reader.lines
+
+
+def _invalid(error: YAMLError, name: str) -> RuleError:
+    mark = getattr(error, "problem_mark", None)
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    if r"'\t'" in problem:
+        problem += "; indent with spaces"
+    elif re.search("any token|chomping", problem):
+        problem += "; text that starts with a symbol needs quotes"
+    return RuleError(Fault(f"invalid YAML: {problem}", (), f"{name}:{mark.line + 1}" if mark else name))
 
 
 def dump(data: Any) -> str:
@@ -151,35 +146,27 @@ def dump(data: Any) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.width = 2**16
-    start, end = (
-        [events.StreamStartEvent(), events.DocumentStartEvent()],
-        [events.DocumentEndEvent(), events.StreamEndEvent()],
-    )
-    yaml.emit([*start, *_events(data, 0), *end], text)
+    document = [events.DocumentStartEvent(), *_events(data, 0), events.DocumentEndEvent()]
+    yaml.emit([events.StreamStartEvent(), *document, events.StreamEndEvent()], text)
     return text.getvalue()
 
 
 def _events(data: Any, depth: int) -> Iterator[Any]:
-    if isinstance(data, dict | list):
-        flow = depth > 2 and len(repr(data)) < 110
-        is_mapping = isinstance(data, dict)
-        yield (events.MappingStartEvent if is_mapping else events.SequenceStartEvent)(None, None, True, flow_style=flow)
-        for member in [part for item in data.items() for part in item] if isinstance(data, dict) else data:
-            yield from _events(member, depth + 1)
-        yield events.MappingEndEvent() if is_mapping else events.SequenceEndEvent()
-    elif type(data) is str:
-        simple = type(_plain(data)) is str and re.fullmatch(r"\w(?:[\w ./@-]*\w)?", data)
-        yield events.ScalarEvent(
-            None,
-            Tag(suffix=_TAGS[2]),
-            (True, True, True),
-            data,
-            style=None if simple else "'" if data and data.isprintable() else '"',
-        )
-    else:
-        text = (
-            data
-            if isinstance(data, str)
-            else {"None": "null", "inf": ".inf", "-inf": "-.inf"}.get(repr(data), repr(data).lower())
-        )
-        yield events.ScalarEvent(None, Tag(suffix=_TAGS[2]), (True, True, True), str(text))
+    if not isinstance(data, dict | list):
+        text, quote = _written(data)
+        yield events.ScalarEvent(None, Tag(suffix=_TEXT), (True, True, True), text, style=quote)
+        return
+    is_mapping, flow = isinstance(data, dict), depth > 2 and len(repr(data)) < 110
+    yield (events.MappingStartEvent if is_mapping else events.SequenceStartEvent)(None, None, True, flow_style=flow)
+    for member in chain.from_iterable(data.items()) if isinstance(data, dict) else data:
+        yield from _events(member, depth + 1)
+    yield events.MappingEndEvent() if is_mapping else events.SequenceEndEvent()
+
+
+def _written(scalar: Any) -> tuple[str, str | None]:
+    """A scalar's text, and the quote that it needs."""
+    if not isinstance(scalar, str):
+        return {"None": "null", "inf": ".inf", "-inf": "-.inf"}.get(repr(scalar), repr(scalar).lower()), None
+    if isinstance(scalar, Bare) or (type(_plain(scalar)) is str and re.fullmatch(r"\w(?:[\w ./@-]*\w)?", scalar)):
+        return str(scalar), None
+    return scalar, "'" if scalar and scalar.isprintable() else '"'

@@ -7,9 +7,12 @@ from typing import Any
 import polars as pl
 
 from polarfilter.adapters.table import Table
+from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Judge
+from polarfilter.engine.plan import Plan
+from polarfilter.engine.reasons import first_failure
 from polarfilter.engine.tally import SAMPLES, by_rule
-from polarfilter.engine.verdict import sampled_paths
+from polarfilter.engine.verdict import sampled
 from polarfilter.report.display import Shown, line, table
 
 
@@ -33,32 +36,27 @@ class Comparison(Shown):
     template = "compare"
 
     def __init__(self, old: Judge, new: Judge, data: Table) -> None:
-        self.rows = self.kept_before = 0
-        changes: dict[tuple[str, int], Change] = {}
+        self.rows = self.kept_before = self.newly_kept = self.newly_rejected = 0
+        self._changes: dict[tuple[str, int], Change] = {}
         for chunk in data.chunks():
-            before, after = (judge.plan(chunk.layout) for judge in (old, new))
-            for plan in (before, after):
-                plan.survey.refuse_ambiguous(chunk)
-            was, now = before.mask(chunk.view), after.mask(chunk.view)
-            self.rows, self.kept_before = self.rows + len(was), self.kept_before + int(was.sum())
-            for kind, plan, rows in (
-                ("newly kept", before, chunk.filter(now & ~was)),
-                ("newly rejected", after, chunk.filter(was & ~now)),
-            ):
-                first = plan.first_failure(rows.view)
-                for number, count in by_rule(first).items():
-                    change = changes.setdefault((kind, number), Change(kind, plan.program.names[number]))
-                    change.rows += count
-                    if wanted := SAMPLES - len(change.samples):
-                        change.samples += rows.gather((first == number).arg_true().head(wanted)).samples(
-                            sampled_paths(plan, number)
-                        )
-        self.changes = [changes[key] for key in sorted(changes)]
-        self.newly_kept, self.newly_rejected = (
-            sum(found.rows for found in self.changes if found.change == kind)
-            for kind in ("newly kept", "newly rejected")
-        )
+            before, after = old.plan(chunk.layout), new.plan(chunk.layout)
+            was, now = before.chunk_mask(chunk), after.chunk_mask(chunk)
+            self.rows += len(was)
+            self.kept_before += int(was.sum())
+            self.newly_kept += self._note("newly kept", before, chunk.filter(now & ~was))
+            self.newly_rejected += self._note("newly rejected", after, chunk.filter(was & ~now))
+        self.changes = [self._changes[key] for key in sorted(self._changes)]
         self.kept_after = self.kept_before + self.newly_kept - self.newly_rejected
+
+    def _note(self, kind: str, plan: Plan, rejected: Chunk) -> int:
+        """Count and sample rows under the rule of this plan that rejects them. Returns how many there are."""
+        first = first_failure(plan, rejected.view)
+        for number, count in by_rule(first).items():
+            change = self._changes.setdefault((kind, number), Change(kind, plan.program.names[number]))
+            change.rows += count
+            if wanted := SAMPLES - len(change.samples):
+                change.samples += sampled(plan, number, rejected, first == number, wanted)
+        return len(first)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain data.
@@ -87,7 +85,5 @@ class Comparison(Shown):
         for found in self.changes:
             yield line(f"{found.change}, {found.rule}:")
             for sample in found.samples:
-                yield line(
-                    f"  {sample.get('file', '')} row {sample['row']}: "
-                    + ", ".join(f"{k}={'null' if v is None else v}" for k, v in sample["values"].items())
-                )
+                values = (f"{name}={'null' if text is None else text}" for name, text in sample["values"].items())
+                yield line(f"  {sample.get('file', '')} row {sample['row']}: {', '.join(values)}")

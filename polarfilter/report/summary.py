@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from operator import attrgetter
 from typing import Any
 
 import polars as pl
 
+from polarfilter.engine.idle import idle
 from polarfilter.engine.judge import Judge
-from polarfilter.engine.readings import idle, readings
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import plural, quoted
 from polarfilter.report.display import Shown, line, share, table
@@ -51,50 +52,40 @@ class Report(Shown):
         remaining = self.rows
         for number, (rule, name) in enumerate(zip(judge.rules.rules, judge.rules.names, strict=True)):
             remaining -= tally.first[number]
-            fails, only, saved, nulls = (
-                counts[number] if detailed else None for counts in (tally.fails, tally.only, tally.saved, tally.nulls)
+            fails = tally.fails[number] if detailed or rule.mode == "warn" else None
+            found = RuleReport(
+                name=name,
+                rule=rule.describe(),
+                mode=rule.mode,
+                rejected=tally.first[number],
+                remaining=remaining,
+                fails=fails,
+                only=tally.only[number] if detailed else None,
+                saved=tally.saved[number] if detailed else None,
+                nulls=tally.nulls[number] if detailed else None,
+                unreadable=sum(tally.unreadable[key] for key in rule.readings()) if tally.unreadable else 0,
+                notes=list(self._notes(judge, tally, number, fails)),
+                samples=tally.samples.get(number, []),
             )
-            fails = tally.fails[number] if rule.mode == "warn" else fails
-            unreadable = sum(tally.unreadable[key] for key in readings(rule)) if tally.unreadable else 0
-            notes = list(self._notes(judge, tally, number, fails))
-            samples = tally.samples.get(number, [])
-            self.rules.append(
-                RuleReport(
-                    name,
-                    rule.describe(),
-                    rule.mode,
-                    tally.first[number],
-                    remaining,
-                    fails,
-                    only,
-                    saved,
-                    nulls,
-                    unreadable,
-                    notes,
-                    samples,
-                )
-            )
+            self.rules.append(found)
 
     def _notes(self, judge: Judge, tally: Tally, number: int, fails: int | None) -> Iterator[str]:
         rule = judge.rules.rules[number]
         if idleness := list(idle(rule, tally, judge.missing == "null")):
             yield from idleness
         elif tally.unreadable:
-            for key, test in readings(rule).items():
+            for key, test in rule.readings().items():
                 if wrong := tally.unreadable[key]:
                     field, example = quoted(test.label), quoted(tally.examples[key])
                     yield f"could not read {plural(wrong, f'{test.reading} value')} in {field}, such as {example}"
         if self.rows and fails == 0:
             yield "never fires"
+        # Of two rules that fail the same rows, only the later is the spare one.
+        covering = [x for x in tally.covers.get(number, ()) if x < number or number not in tally.covers.get(x, ())]
         if self.rows and self.rows in (fails, tally.first[number]):
             yield "would reject every row" if rule.mode == "warn" else "rejects every row"
-        # Of two rules that fail the same rows, only the later is the spare one.
-        elif others := [
-            other
-            for other in tally.covers.get(number, ())
-            if other < number or number not in tally.covers.get(other, ())
-        ]:
-            yield f"redundant here: {quoted(judge.rules.names[others[0]])} rejects every row that it does"
+        elif covering:
+            yield f"redundant here: {quoted(judge.rules.names[covering[0]])} rejects every row that it does"
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as plain data.
@@ -144,21 +135,12 @@ class Report(Shown):
         ]
 
     def terminal(self) -> Iterator[Any]:
-        yield line(
-            f"{self.rows:,} rows: {self.kept:,} kept, {self.rejected:,} rejected ({share(self.rejected, self.rows)})",
-            "bold",
-        )
-        figures = self.figures()
-        rows = (
-            [
-                rule.name + " (warn)" * (rule.mode == "warn"),
-                rule.rejected,
-                rule.remaining,
-                *(getattr(rule, name) for name in figures),
-            ]
-            for rule in self.rules
-        )
+        rejected = f"{self.rejected:,} rejected ({share(self.rejected, self.rows)})"
+        yield line(f"{self.rows:,} rows: {self.kept:,} kept, {rejected}", "bold")
         if self.rules:
-            yield table(["rule", ">rejected", ">remaining", *(f">{name}" for name in figures)], rows)
+            figures = ["rejected", "remaining", *self.figures()]
+            names = (f"{rule.name} (warn)" if rule.mode == "warn" else rule.name for rule in self.rules)
+            rows = ([name, *attrgetter(*figures)(rule)] for name, rule in zip(names, self.rules, strict=True))
+            yield table(["rule", *(f">{figure}" for figure in figures)], rows)
         yield from (line(f"{rule.name}: {note}", "yellow") for rule in self.rules for note in rule.notes)
         yield from map(line, self.remarks())

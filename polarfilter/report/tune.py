@@ -39,15 +39,11 @@ class Tuning(Shown):
         self.above = self.below = pl.DataFrame(schema={"value": pl.String, "matched": pl.String, "score": pl.Float64})
         for chunk in data.chunks():
             values = [value for _, value in test.values(judge.plan(chunk.layout).scope())]
-            pairs = (
-                closest(test, values, chunk, thresholds[0])
-                .drop_nulls()
-                .select(value="text", matched="matched", score="score")
-            )
+            best = closest(test, values, chunk, thresholds[0])
+            pairs = best.drop_nulls().select(value="text", matched="matched", score="score")
+            under = pairs["score"].sort().search_sorted(thresholds - TOLERANCE, side="left")
+            counts += len(pairs) - under.cast(pl.Int64)
             self.rows += chunk.view.height
-            counts += len(pairs) - pairs["score"].sort().search_sorted(thresholds - TOLERANCE, side="left").cast(
-                pl.Int64
-            )
             matches = test.lowest - TOLERANCE <= _SCORE
             self.above = _nearest(self.above, pairs.filter(matches), descending=False)
             self.below = _nearest(self.below, pairs.filter(~matches), descending=True)

@@ -11,6 +11,7 @@ from polarfilter.conditions.likeness.scored import MATCH, ScoredTest
 from polarfilter.conditions.listed import ListTest
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.plan import Plan
+from polarfilter.engine.reasons import failures
 from polarfilter.optimize.passes import push_negations
 from polarfilter.values.callbacks import over
 from polarfilter.values.exprs import PRIVATE, or_false, or_null
@@ -33,10 +34,9 @@ _EVIDENCE = pl.Schema([("at", pl.Int64), *list(SCHEMA.items())[2:]])
 
 def why(plan: Plan, chunk: Chunk, numbers: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
     """The position in the chunk of each finding's row, and the findings, by row and then by rule."""
-    plan.survey.refuse_ambiguous(chunk)
-    rejected = Chunk(plan.narrowed(chunk.view), chunk.layout).filter(~plan.mask(chunk.view))
+    rejected = Chunk(plan.narrowed(chunk.view), chunk.layout).filter(~plan.chunk_mask(chunk))
     found = [pl.DataFrame(schema={**_EVIDENCE, "rule": pl.String})]
-    for number, fails in zip(plan.program.enforced, plan.failures.run(rejected.view), strict=True):
+    for number, fails in zip(plan.program.enforced, failures(plan).run(rejected.view), strict=True):
         if fails.any():
             evidence = _witness(plan, push_negations(plan.program.rules.rules[number].breaks), rejected.filter(fails))
             found.append(evidence.with_columns(rule=pl.lit(plan.program.names[number])))
@@ -51,25 +51,24 @@ def _witness(plan: Plan, condition: Condition, rows: Chunk) -> pl.DataFrame:
         return _witness(plan, max(condition.terms, key=_eloquence), rows)
     scope = plan.scope()
     if isinstance(condition, AnyOf):
-        return _first_true(rows, ((term.expr(scope), partial(_witness, plan, term)) for term in condition.terms))
+        return _by_first_case(rows, ((term.expr(scope), partial(_witness, plan, term)) for term in condition.terms))
     if isinstance(condition, FieldTest):
         test, fields = condition, condition.values(scope)
-        return _first_true(
-            rows, ((test.holds(field[1], scope, test.each), partial(_match, test, field, scope)) for field in fields)
-        )
+        cases = ((test.holds(field[1], scope, test.each), partial(_match, test, field, scope)) for field in fields)
+        return _by_first_case(rows, cases)
     negated = condition.term if isinstance(condition, Not) else condition
-    paths = sorted(negated.wanted().paths, key=str)
-    fields = (
-        negated.values(scope) if isinstance(negated, FieldTest) else [(path.name, scope.value(path)) for path in paths]
-    )
-    # Nothing matched, but how near the best entry came is worth knowing.
-    score = (
-        closest(negated, [value for _, value in fields], rows, 0)["score"] if isinstance(negated, ScoredTest) else None
-    )
-    return _findings(rows, fields, score=score)
+    if isinstance(negated, FieldTest):
+        fields = negated.values(scope)
+    else:
+        fields = [(path.name, scope.value(path)) for path in sorted(negated.wanted().paths, key=str)]
+    if isinstance(negated, ScoredTest):  # Nothing matched, but how near the best entry came is worth knowing.
+        return _findings(rows, fields, score=closest(negated, [value for _, value in fields], rows, 0)["score"])
+    return _findings(rows, fields)
 
 
-def _first_true(rows: Chunk, cases: Iterable[tuple[pl.Expr | None, Callable[[Chunk], pl.DataFrame]]]) -> pl.DataFrame:
+def _by_first_case(
+    rows: Chunk, cases: Iterable[tuple[pl.Expr | None, Callable[[Chunk], pl.DataFrame]]]
+) -> pl.DataFrame:
     """Let each row be explained by the first case that is true for it."""
     found = []
     for condition, explain in cases:
@@ -84,9 +83,8 @@ def _match(test: FieldTest, field: tuple[str, Value], scope: Scope, rows: Chunk)
         best = closest(test, [field[1]], rows, test.lowest)
         return _findings(rows, [field], best["matched"], best["score"])
     if isinstance(test, ListTest):
-        return _findings(
-            rows, [field], test.entries.texts.gather(rows.column(test.first_entry(field[1], scope, test.each)))
-        )
+        entries = rows.column(test.first_entry(field[1], scope, test.each))
+        return _findings(rows, [field], test.entries.texts.gather(entries))
     return _findings(rows, [field])
 
 
@@ -101,9 +99,9 @@ def _findings(
 
 
 def _eloquence(term: Condition) -> tuple[bool, bool]:
-    return any(isinstance(leaf, ScoredTest) for leaf in term.leaves()), not isinstance(term, Not) and any(
-        isinstance(leaf, ListTest) for leaf in term.leaves()
-    )
+    """A score tells most, and then an entry that matched."""
+    scored, listed = (any(isinstance(leaf, kind) for leaf in term.leaves()) for kind in (ScoredTest, ListTest))
+    return scored, listed and not isinstance(term, Not)
 
 
 def _texts(value: Value, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -123,7 +121,6 @@ def closest(test: ScoredTest, values: list[Value], rows: Chunk, lowest: float) -
     texts = texts.hstack(over(scored, lambda batch: test.closest(batch, lowest).to_struct(), MATCH).struct.unnest())
     if len(values) > 1 or values[0].dtype.is_nested():
         best = texts.sort("score", descending=True, nulls_last=True, maintain_order=True).unique("at", keep="first")
-        texts = pl.DataFrame({"at": pl.int_range(rows.view.height, dtype=pl.UInt32, eager=True)}).join(
-            best, "at", "left", maintain_order="left"
-        )
+        every_row = pl.select(at=pl.int_range(rows.view.height, dtype=pl.UInt32))
+        texts = every_row.join(best, "at", "left", maintain_order="left")
     return texts.select("text", "score", matched=test.entries.texts.gather(texts["entry"]))

@@ -24,9 +24,8 @@ class Destination:
         is_folder = name != storage.STANDARD and (name.endswith(("/", os.sep)) or storage.is_folder(name))
         if is_folder or name == storage.STANDARD:
             return cls(name, is_folder, named_format(format) if format else None)
-        return cls(
-            name, False, format_of(name, format if format_wins or not split_name(name)[1] else None, "--output-format")
-        )
+        named = format if format_wins or not split_name(name)[1] else None
+        return cls(name, False, format_of(name, named, "--output-format"))
 
     def format_for(self, file: InputFile) -> Format:
         return self.format or ("parquet" if file.format == "xlsx" else file.format)
@@ -48,7 +47,8 @@ def _identity(path: str) -> object:
     return status.st_dev, status.st_ino
 
 
-def refuse_overwriting(paths: Sequence[str], inputs: Sequence[str]) -> None:
+def refuse_overwriting(paths: Sequence[str], files: Files, rule_files: Sequence[str] = ()) -> None:
+    inputs = [*(file.path for file in files.found), *rule_files]
     protected = {_identity(path): path for path in inputs if path != storage.STANDARD}
     for path in paths:
         if path != storage.STANDARD and _identity(path) in protected:
@@ -57,11 +57,8 @@ def refuse_overwriting(paths: Sequence[str], inputs: Sequence[str]) -> None:
 
 def refuse_overlaps(destinations: Sequence[Destination], files: Files) -> None:
     for a, b in combinations(destinations, 2):
-        nested = (
-            a.is_folder
-            and b.is_folder
-            and any(storage.is_within(storage.real(x.name), storage.real(y.name)) for x, y in ((a, b), (b, a)))
-        )
+        outer, inner = sorted([storage.real(a.name), storage.real(b.name)])
+        nested = a.is_folder and b.is_folder and storage.is_within(inner, outer)
         if nested or _identity(a.name) == _identity(b.name):
             raise DataError(f"{a.name} and {b.name}: two outputs cannot share a place")
     roots = [Root(storage.real(root.folder), root.pattern) for root in files.roots if root.file is None]

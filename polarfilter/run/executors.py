@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any
 
-from polarfilter.adapters.clusters import Parcel, unpack
+from polarfilter.adapters.parcel import Parcel, unpack
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import DataError, RuleError
 from polarfilter.files import storage

@@ -10,7 +10,7 @@ from typing import Any, Self
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import DataError
 from polarfilter.files import storage
-from polarfilter.files.output import write_whole
+from polarfilter.files.write.replacing import write_whole
 from polarfilter.run.tasks import Staged, Task
 
 SUCCESS = "_SUCCESS"

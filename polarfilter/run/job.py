@@ -1,25 +1,29 @@
 """The batch loop: read, judge, and write kept and rejected rows, in bounded memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from polarfilter.adapters.files import Reader
+from polarfilter.adapters.reader import Reader
+from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Judge
+from polarfilter.engine.reasons import reasons
 from polarfilter.engine.tally import Tally
 from polarfilter.engine.verdict import Counting, Verdict
 from polarfilter.files import storage
-from polarfilter.files.columnar import ParquetSource
 from polarfilter.files.dataset import Dataset
-from polarfilter.files.output import Target
-from polarfilter.files.source import Piece, Source, in_order
-from polarfilter.files.writer import Writer
+from polarfilter.files.read.parquet import ParquetSource
+from polarfilter.files.read.source import Piece, Source
+from polarfilter.files.threads import in_order
+from polarfilter.files.write.target import Target
+from polarfilter.files.write.writer import Writer
 
 PROVENANCE = {"_source_file": pl.String(), "_source_row": pl.Int64()}
 Watcher = Callable[[Tally], None]
+Verdicts = dict[tuple[int, int], Verdict]  # by the start and size of a piece
 
 
 class Sink(NamedTuple):
@@ -40,13 +44,9 @@ class Job:
 
     def added(self, kept: bool) -> pl.Schema:
         """The columns that an output gains."""
-        return (
-            pl.Schema()
-            if kept
-            else pl.Schema(
-                {self.judge.reason_column: self.judge.reason_dtype, **(PROVENANCE if self.provenance else {})}
-            )
-        )
+        if kept:
+            return pl.Schema()
+        return pl.Schema({self.judge.reason_column: self.judge.reason_dtype, **(PROVENANCE if self.provenance else {})})
 
     def open(self, stack: ExitStack, target: Target, dataset: Dataset, keys: bool, kept: bool) -> Sink:
         return Sink(target.name, stack.enter_context(target.opened(target.writer(dataset, keys, self.added(kept)))))
@@ -56,18 +56,13 @@ class Job:
     ) -> Tally:
         """Filter every file of a dataset into targets, which are opened and closed here, or into open sinks."""
         counting = Counting(self.detailed)
-        known: dict[tuple[int, int], Verdict] = {}
-        source = dataset.sources[0]
+        known: Verdicts = {}
         with ExitStack() as stack:
             if isinstance(rejected, Target):
                 rejected = self.open(stack, rejected, dataset, keys, kept=False)
-            if (
-                isinstance(kept, Target)
-                and isinstance(source, ParquetSource)
-                and self._could_copy(dataset, keys, source, kept)
-            ):
+            if isinstance(kept, Target) and (source := self._copyable(dataset, keys, kept)):
                 known = self._until_a_rejection(source, counting)
-                if all(not verdict.tally.first for verdict in known.values()):
+                if not any(verdict.tally.first for verdict in known.values()):
                     with storage.blaming(kept.name):
                         storage.copy(source.file.path, str(kept.path))
                     for _, verdict in sorted(known.items()):
@@ -76,27 +71,19 @@ class Job:
                     return counting.total
             if isinstance(kept, Target):
                 kept = self.open(stack, kept, dataset, keys, kept=True)
-            self._pump(dataset.sources, kept, rejected, counting, known, watch)
-        return counting.total.add(
-            Tally(titles={source.file.name: source.title for source in dataset.sources if source.title})
-        )
+            self._pump(dataset, kept, rejected, counting, known, watch)
+        return counting.total.add(Tally(titles=dataset.titles))
 
-    def _could_copy(self, dataset: Dataset, keys: bool, source: ParquetSource, kept: Target) -> bool:
-        """Whether the input file itself would do as the output, if no row were rejected."""
-        alone = (
-            len(dataset.sources) == 1
-            and source.groups is None
-            and not (keys and dataset.partitions)
-            and not self.reader.where
-        )
-        return (
-            alone
-            and kept.format == "parquet"
-            and isinstance(kept.path, str)
-            and (not kept.compression or source.codecs() == {kept.compression})
-        )
+    def _copyable(self, dataset: Dataset, keys: bool, kept: Target) -> ParquetSource | None:
+        """The input file, if it would itself do as the output were no row rejected."""
+        source, *others = dataset.sources
+        if not isinstance(source, ParquetSource) or kept.format != "parquet" or not isinstance(kept.path, str):
+            return None
+        if others or source.groups is not None or self.reader.where or (keys and dataset.partitions):
+            return None
+        return source if not kept.compression or source.codecs() == {kept.compression} else None
 
-    def _until_a_rejection(self, source: ParquetSource, counting: Counting) -> dict[tuple[int, int], Verdict]:
+    def _until_a_rejection(self, source: ParquetSource, counting: Counting) -> Verdicts:
         """Judge from the rules' columns alone. The verdicts are kept, so no row is judged twice."""
         known = {}
 
@@ -114,13 +101,27 @@ class Job:
                     any(outcomes)
         return known
 
+    def _added(self, chunk: Chunk, verdict: Verdict) -> pl.DataFrame:
+        """The columns that the rejected rows of a chunk gain."""
+        plan = self.judge.plan(chunk.layout)
+        if self.judge.all_failed:
+            why = reasons(plan, chunk.view.filter(~verdict.mask), all_failed=True)
+        else:
+            why = plan.program.names.gather(verdict.first)
+        added = why.to_frame(self.judge.reason_column)
+        if self.provenance:
+            return added.with_columns(
+                _source_file=pl.lit(chunk.file), _source_row=chunk.numbers().filter(~verdict.mask)
+            )
+        return added
+
     def _pump(
         self,
-        sources: Iterable[Source],
+        dataset: Dataset,
         kept: Sink | None,
         rejected: Sink | None,
         counting: Counting,
-        known: dict[tuple[int, int], Verdict],
+        known: Verdicts,
         watch: Watcher,
     ) -> None:
         def work(task: tuple[Source, Piece]) -> tuple[Tally, list[tuple[Sink, Any]]]:
@@ -128,27 +129,19 @@ class Job:
             rows, chunk = self.reader.load(source, piece)
             encoded = []
             with storage.blaming(source.file.name):
-                plan = self.judge.plan(chunk.layout)
-                place = (piece.start, piece.size)
-                mask, first, tally = known.pop(place) if place in known else counting.judge(plan, chunk)
-                if kept and len(first) < len(rows):
-                    chosen = rows.filter(mask) if len(first) else rows
+                verdict = known.pop((piece.start, piece.size), None) or counting.judge(
+                    self.judge.plan(chunk.layout), chunk
+                )
+                if kept and len(verdict.first) < len(rows):
+                    chosen = rows.filter(verdict.mask) if len(verdict.first) else rows
                     encoded.append((kept, kept.writer.encode(source, chosen, pl.DataFrame(height=len(chosen)))))
-                if rejected and len(first):
-                    every = self.judge.reasons == "all"
-                    failed = chunk.filter(~mask) if every or self.provenance else chunk
-                    added = plan.reasons(failed.view, every, first).to_frame(self.judge.reason_column)
-                    if self.provenance:
-                        added = added.with_columns(_source_file=pl.lit(source.file.name), _source_row=failed.numbers())
-                    encoded.append((rejected, rejected.writer.encode(source, rows.filter(~mask), added)))
-            return tally, encoded
+                if rejected and len(verdict.first):
+                    added = self._added(chunk, verdict)
+                    encoded.append((rejected, rejected.writer.encode(source, rows.filter(~verdict.mask), added)))
+            return verdict.tally, encoded
 
-        def pieces(source: Source) -> Iterable[Piece]:
-            return (
-                source.views() if isinstance(source, ParquetSource) and not kept and not rejected else source.pieces()
-            )
-
-        with closing(in_order(work, ((source, piece) for source in sources for piece in pieces(source)))) as results:
+        pieces = dataset.pieces() if kept or rejected else dataset.views()
+        with closing(in_order(work, pieces)) as results:
             for tally, encoded in results:
                 for sink, data in encoded:
                     with storage.blaming(sink.name):

@@ -10,10 +10,11 @@ from polarfilter.adapters.files import Files
 from polarfilter.engine.judge import instant
 from polarfilter.engine.tally import Tally
 from polarfilter.files import storage
-from polarfilter.files.columnar import ParquetSource
 from polarfilter.files.finding import InputFile
-from polarfilter.files.output import Target
-from polarfilter.files.source import Source, in_order
+from polarfilter.files.read.parquet import ParquetSource
+from polarfilter.files.read.source import Source
+from polarfilter.files.threads import in_order
+from polarfilter.files.write.target import Target
 from polarfilter.run.destinations import Destination, refuse_overwriting
 from polarfilter.run.executors import distribute
 from polarfilter.run.folder import Folder
@@ -40,10 +41,7 @@ class Mirror:
         self.folders = [side[1] for side in sides if side]
         self.tallies: dict[int, Tally] = {}
         self._plan()
-        refuse_overwriting(
-            [staged.target.name for side in (0, 1) for _, staged in self._outputs(side)],
-            [file.path for file in files.found],
-        )
+        refuse_overwriting([staged.target.name for side in (0, 1) for _, staged in self._outputs(side)], files)
         for side, folder in self._folders():
             folder.check(self._outputs(side), self._is_input)
 

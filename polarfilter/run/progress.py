@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from polarfilter.files.source import Source
+from polarfilter.files.read.source import Source
 
 
 @contextmanager

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from polarfilter.adapters.files import Files
+from polarfilter.engine.idle import idle_faults
 from polarfilter.engine.judge import Judge
-from polarfilter.engine.readings import idle_faults
 from polarfilter.engine.tally import Tally
 from polarfilter.errors import RuleError, TooManyRejected, unknown
 from polarfilter.files import storage
-from polarfilter.files.dataset import reads_alike, spooled
-from polarfilter.files.output import StandardOutput, Target, replacing
-from polarfilter.files.write_columnar import COMPRESSIONS
+from polarfilter.files.options import Format
+from polarfilter.files.read.opening import reads_alike, spooled
+from polarfilter.files.write.parquet import COMPRESSIONS
+from polarfilter.files.write.replacing import replacing
+from polarfilter.files.write.target import StandardOutput, Target
 from polarfilter.report.display import share
 from polarfilter.report.summary import Report
 from polarfilter.run.destinations import Destination, refuse_overlaps, refuse_overwriting
@@ -61,34 +63,30 @@ class Run:
             raise RuleError("workers read files and write folders; end each output's path in /")
         written = [*self._destinations, *([Destination(self.report, False, None)] if self.report else [])]
         refuse_overlaps(written, self.files)
-        refuse_overwriting(
-            [found.name for found in written], [*(file.path for file in self.files.found), *self.rule_files]
-        )
+        refuse_overwriting([found.name for found in written], self.files, self.rule_files)
 
     def _spool_pipes(self, stack: ExitStack) -> None:
         """A pipe streams if one pass over its text is enough."""
         for at, file in enumerate(self.files.files):
-            if file.stamp is None:
-                same = all(reads_alike(file.format, found.format_for(file)) for found in self._destinations)
-                typed = file.format in ("csv", "tsv") and (
-                    self.files.wanted.typed or self.files.where or len(self.files.files) > 1
-                )
-                if typed or not same or file.format not in ("csv", "tsv", "jsonl", "json"):
-                    self.files.files[at] = stack.enter_context(spooled(file))
+            if file.stamp is None and not self._takes_one_pass(file.format):
+                self.files.files[at] = stack.enter_context(spooled(file))
+
+    def _takes_one_pass(self, format: Format) -> bool:
+        if not all(found.format is None or reads_alike(format, found.format) for found in self._destinations):
+            return False
+        if format in ("csv", "tsv"):  # SQL, and a join with other files, need the types that fit every cell.
+            return not (self.files.wanted.typed or self.files.where or len(self.files.files) > 1)
+        return format in ("jsonl", "json")
 
     def _target(self, found: Destination | None, stack: ExitStack) -> Target | None:
         if found is None or found.is_folder:
             return None
+        format = found.format_for(self.files.files[0])
         if found.name == storage.STANDARD:
-            self._standard = path = StandardOutput()
-            stack.callback(path.discard)
-            return Target("standard output", path, found.format_for(self.files.files[0]), self.compression)
-        return Target(
-            found.name,
-            stack.enter_context(replacing(found.name)),
-            found.format_for(self.files.files[0]),
-            self.compression,
-        )
+            self._standard = StandardOutput()
+            stack.callback(self._standard.discard)
+            return Target("standard output", self._standard, format, self.compression)
+        return Target(found.name, stack.enter_context(replacing(found.name)), format, self.compression)
 
     def _watcher(self, stack: ExitStack) -> Watcher:
         advance = stack.enter_context(progress_bar(self.files.dataset.sources, self.progress))

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from polarfilter.engine.tally import Tally
 from polarfilter.files import storage
-from polarfilter.files.columnar import ParquetSource
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.finding import InputFile
-from polarfilter.files.output import Target
-from polarfilter.files.source import Source
+from polarfilter.files.read.parquet import ParquetSource
+from polarfilter.files.read.source import Source
+from polarfilter.files.write.target import Target
 from polarfilter.run.job import Job, Sink, Watcher
 
 

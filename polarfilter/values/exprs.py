@@ -22,6 +22,12 @@ def column(name: str) -> pl.Expr:
     return pl.selectors.by_name(name).as_expr() if _is_pattern(name) else pl.col(name)
 
 
+def with_schema(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """The schema's columns in its order, with nulls for those that the frame lacks."""
+    absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.schema]
+    return frame.with_columns(absent).select(map(column, schema))
+
+
 def member(struct: pl.Expr, names: Sequence[str], name: str) -> pl.Expr:
     """The field of exactly this name, in a struct whose fields are `names`."""
     if _is_pattern(name):

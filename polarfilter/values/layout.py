@@ -1,6 +1,6 @@
 """What is known of a table before any row is read."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -47,6 +47,10 @@ class Layout:
     @cached_property
     def by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    def with_nulls(self, names: Iterable[str]) -> "Layout":
+        """With a column of nulls for each of these names that it lacks."""
+        return Layout((*self.columns, *(Column(name, pl.Null()) for name in names if name not in self.by_name)))
 
     @property
     def schema(self) -> pl.Schema:

@@ -25,20 +25,19 @@ def recognises(data: Any) -> bool:
     return is_op(data) or "operations" in data if isinstance(data, Mapping) else any(map(is_op, data))
 
 
+def _listed(document: Document, data: Any, is_job: bool) -> list[tuple[Any, Location]]:
+    if not is_job:
+        return [(given, (at,)) for at, given in enumerate(data)] if isinstance(data, list | tuple) else [(data, ())]
+    if isinstance(data["operations"], list) and len(data["operations"]) >= 2:
+        return [(given, ("operations", at)) for at, given in enumerate(data["operations"])]
+    document.fault(("operations",), "operations must list a reader and at least one more op")
+    return []
+
+
 def translate(document: Document, skipped: Collection[str] = ()) -> RuleSet:
     data = resolved(document.data)
     is_job = isinstance(data, Mapping) and "operations" in data and "_op" not in data
-    listed = data["operations"] if is_job else data
-    if is_job and not (isinstance(listed, list) and len(listed) >= 2):
-        document.fault(("operations",), "operations must list a reader and at least one more op")
-        listed = []
-    where: Location = ("operations",) if is_job else ()
-    ops = (
-        [(given, (*where, at)) for at, given in enumerate(listed)]
-        if isinstance(listed, list | tuple)
-        else [(listed, where)]
-    )
-    rules, dead_letters = [], False
+    ops, rules, dead_letters = _listed(document, data, is_job), [], False
     for at, (given, location) in enumerate(ops):
         if not isinstance(given, Mapping):
             document.fault(location, f"an op must be an object, not {quoted(given)}")

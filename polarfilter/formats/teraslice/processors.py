@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
 from polarfilter.conditions.base import NEVER, AllOf, AnyOf, Condition
@@ -16,14 +17,10 @@ from polarfilter.rules import Rule
 from polarfilter.values import moments, numbers
 from polarfilter.values.paths import Path
 
-_MODES = ["match", "regex", "ip_range", "validator", "size"]
-
 
 def _reach(op: Op, field: str | list[str], splits: bool) -> dict[str, Any]:
     index = op.given.get("array_index", -1)
-    if index is not False and (
-        isinstance(index, bool) or not isinstance(index, int | float) or (index > -1 and index % 1)
-    ):
+    if index is True or not isinstance(index, int | float) or (index > -1 and index % 1):
         op.fault("array_index", f"array_index must be a whole number, not {quoted(index)}")
         index = -1
     reach: dict[str, Any] = {"field": field}
@@ -59,6 +56,15 @@ def _size(subject: Subject, values: list[Any]) -> Condition:
     return subject.test("size", above)
 
 
+_TESTS: dict[str, Callable[[Subject, list[Any]], Condition]] = {
+    "match": _match,
+    "regex": partial(_regex, lists="joined"),
+    "ip_range": Subject.in_blocks,
+    "size": _size,
+}
+_MODES = [*_TESTS, "validator"]
+
+
 def _exception(op: Op, at: int, given: Any) -> Condition:
     if not isinstance(given, dict):
         return op.fault("exception_rules", "each exception rule must be an object with field and value")
@@ -68,42 +74,43 @@ def _exception(op: Op, at: int, given: Any) -> Condition:
     if given.get("value") is None:
         return rule.fault("value", "an exception rule needs a value")
     subject = Subject(rule, literal_key(field or ""), "field", "value")
-    return (
-        _regex(subject, [given["value"]], lists="whole", only="text") if is_regex else _match(subject, [given["value"]])
-    )
+    values = [given["value"]]
+    return _regex(subject, values, lists="whole", only="text") if is_regex else _match(subject, values)
 
 
-def _filter(op: Op) -> Rule:
-    field = op.get("field", str | list, "a field name or a list of them")
-    if field is None:
-        field = []
-    elif not all(isinstance(name, str) for name in field):
+def _fields(op: Op) -> str | list[str]:
+    field: str | list[str] | None = op.get("field", str | list, "a field name or a list of them")
+    if field is not None and not all(isinstance(name, str) for name in field):
         op.fault("field", "field must list only field names")
-        field = []
+        return []
+    return [] if field is None else field
+
+
+def _hit(op: Op, field: str | list[str]) -> tuple[Condition, str]:
+    """The op's test, and the words for it in the rule's name."""
     mode, function = op.choice("filter_by", _MODES, "match"), op.choice("validation_function", validators.NAMES, None)
-    value = op.given.get("value")
-    values = value if isinstance(value, list) else [value]
-    subject = Subject(
-        op, _reach(op, field, mode != "size"), "field", "validation_function_args" if mode == "validator" else "value"
-    )
+    reach = _reach(op, field, splits=mode != "size")
     if mode == "validator":
         if op.given.get("validation_function") is None:
             op.fault("filter_by", "filter_by validator needs a validation_function")
-        hit = validators.validator(subject, function, op.given.get("validation_function_args")) if function else NEVER
-    elif mode == "regex":
-        hit = _regex(subject, values, lists="joined")
-    else:
-        hit = {"match": _match, "ip_range": Subject.in_blocks, "size": _size}[mode](subject, values) if mode else NEVER
-    exceptions = [
-        _exception(op, at, given)
-        for at, given in enumerate(op.get("exception_rules", list | None, "a list", None) or ())
-    ]
-    shown = (
-        function
-        if mode == "validator"
-        else f"{mode} {', '.join(x if isinstance(x, str) else json.dumps(x, default=str) for x in values[:3])}"
-    )
-    name = f"{field if isinstance(field, str) else ', '.join(field)} {shown}"
+        if function is None:
+            return NEVER, ""
+        subject = Subject(op, reach, "field", "validation_function_args")
+        return validators.validator(subject, function, op.given.get("validation_function_args")), function
+    if mode is None:
+        return NEVER, ""
+    value = op.given.get("value")
+    values = value if isinstance(value, list) else [value]
+    shown = ", ".join(x if isinstance(x, str) else json.dumps(x, default=str) for x in values[:3])
+    return _TESTS[mode](Subject(op, reach, "field", "value"), values), f"{mode} {shown}"
+
+
+def _filter(op: Op) -> Rule:
+    field = _fields(op)
+    hit, words = _hit(op, field)
+    listed = op.get("exception_rules", list | None, "a list", None) or ()
+    exceptions = [_exception(op, at, given) for at, given in enumerate(listed)]
+    name = f"{field if isinstance(field, str) else ', '.join(field)} {words}"
     return Rule("keep" if op.inverted() else "drop", hit, name, AnyOf.joining(*exceptions) if exceptions else None)
 
 
@@ -114,11 +121,8 @@ def _required_fields(op: Op) -> Rule:
     present = [
         Subject(op, literal_key(name), "required_fields", "required_fields").test("is_null", False) for name in names
     ]
-    return Rule(
-        "drop" if op.inverted() else "keep",
-        (AllOf if kind == "and" else AnyOf).joining(*present),
-        f"required {f' {kind} '.join(names)}",
-    )
+    condition = (AllOf if kind == "and" else AnyOf).joining(*present)
+    return Rule("drop" if op.inverted() else "keep", condition, f"required {f' {kind} '.join(names)}")
 
 
 def _unknown_fields(op: Op) -> Rule:
@@ -155,11 +159,8 @@ def _date(op: Op) -> Rule:
         op.fault("date_field", "date_field cannot be empty")
     limits = [_limit(op, "limit_past", "1week", "-"), _limit(op, "limit_future", "1day", "+")]
     subject = Subject(op, literal_key(field), "date_field", "limit_past")
-    return Rule(
-        "keep",
-        subject.test("between", limits, dates="javascript", lists="whole") if all(limits) else NEVER,
-        f"{field} within limits",
-    )
+    within = subject.test("between", limits, dates="javascript", lists="whole") if all(limits) else NEVER
+    return Rule("keep", within, f"{field} within limits")
 
 
 # Each processor, with its own keys.

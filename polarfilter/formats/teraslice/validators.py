@@ -87,21 +87,16 @@ def _bounds(subject: Subject, arguments: Arguments, signs: dict[str, str]) -> st
 def _in_number_range(subject: Subject, arguments: Arguments) -> Condition:
     closed = "=" * bool(arguments.get("inclusive"))
     bounds = _bounds(subject, arguments, {"min": f">{closed}", "max": f"<{closed}"})
-    return (
-        subject.test("range", bounds, lists="all", only="number")
-        if bounds
-        else subject.test("valid", "number", lists="all")
-    )
+    if not bounds:
+        return subject.test("valid", "number", lists="all")
+    return subject.test("range", bounds, lists="all", only="number")
 
 
 def _is_length(subject: Subject, arguments: Arguments) -> Condition:
     size = _bounds(subject, arguments, {"size": ""})
     bounds = size or _bounds(subject, arguments, {"min": ">=", "max": "<="})
-    return (
-        subject.test("length", bounds, unit="utf16" if size else "visible", lists="all", only="text")
-        if bounds
-        else NEVER
-    )
+    unit = "utf16" if size else "visible"
+    return subject.test("length", bounds, unit=unit, lists="all", only="text") if bounds else NEVER
 
 
 def _in_ip_range(subject: Subject, arguments: Arguments) -> Condition:
@@ -174,7 +169,8 @@ def validator(subject: Subject, name: str, given: Any) -> Condition:
     for key in renamed.keys() - _SWITCHES - {"value"}:
         if isinstance(arguments.get(key), bool | list | dict):
             return subject.fault(f"{key} must be text, not {quoted(arguments[key])}")
-    reach = (
-        {} if name in _OF_WHOLE_LISTS else {"lists": "all", "only": "text"} if name in _OF_TEXT else {"lists": "all"}
-    )
-    return subject.test("valid", check, **options, **reach)
+    if name not in _OF_WHOLE_LISTS:
+        options["lists"] = "all"
+    if name in _OF_TEXT:
+        options["only"] = "text"
+    return subject.test("valid", check, **options)

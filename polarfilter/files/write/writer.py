@@ -7,7 +7,7 @@ import polars as pl
 
 from polarfilter.errors import column_taken
 from polarfilter.files.dataset import Dataset
-from polarfilter.files.source import Source
+from polarfilter.files.read.source import Source
 
 
 class Writer(ABC):

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from polarfilter.errors import DataError, plural, quoted
-from polarfilter.files import cells, text
+from polarfilter.files import arrow, cells, text
 from polarfilter.files.finding import InputFile
-from polarfilter.files.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
 from polarfilter.files.options import ReadOptions
-from polarfilter.files.source import Batch, Piece, Source, in_order
+from polarfilter.files.read.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
+from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
 from polarfilter.files.text import RawRows
+from polarfilter.files.threads import in_order
 from polarfilter.values import numbers
 from polarfilter.values.exprs import column
 from polarfilter.values.layout import Column, Layout, Spelling, Wanted
@@ -209,9 +210,7 @@ class DelimitedSource(Source):
             except ValueError as error:
                 raise DataError(f"{source.file.name}: {error}") from None
 
-        for found in in_order(
-            survey, ((source, piece) for source in sources for piece in source.pieces()) if fits else ()
-        ):
+        for found in in_order(survey, pieces_of(sources) if fits else ()):
             fits.update({name: cells.narrow([fits[name], types]) for name, types in found.items()})
         return fits
 
@@ -220,10 +219,7 @@ class DelimitedSource(Source):
         """A column without a single cell is Null, so that it gives way to the type of any other file."""
         found = cls._fits(sources, cells.fitting)
         types = {name: pl.Null() if fits is None else cells.best(fits) for name, fits in found.items()}
-        return [
-            pl.DataFrame(schema={name: types[name] for name in source.header.names}).to_arrow().schema
-            for source in sources
-        ]
+        return [arrow.schema_of({name: types[name] for name in source.header.names}) for source in sources]
 
     def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
         frame = self.parse(rows, self.header.names)

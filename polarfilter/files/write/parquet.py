@@ -1,8 +1,7 @@
-"""Writes Parquet and Arrow IPC with the types and metadata of the input."""
+"""Writes Parquet with the types and metadata of the input."""
 
 import base64
 import re
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -16,81 +15,10 @@ from polars.io.plugins import register_io_source
 
 from polarfilter.files import arrow
 from polarfilter.files.dataset import Dataset
-from polarfilter.files.source import Source
-from polarfilter.files.writer import Writer
+from polarfilter.files.read.source import Source
+from polarfilter.files.write.columnar import GROUP_ROWS, ArrowWriter
 
 COMPRESSIONS = ("zstd", "snappy", "gzip", "brotli", "lz4", "uncompressed")
-GROUP_ROWS = 100_000
-
-
-class ArrowWriter(Writer):
-    """Gathers rows into groups, and hands them to one of Arrow's writers."""
-
-    def __init__(self, dataset: Dataset, keys: bool, added: pl.Schema, compression: str | None) -> None:
-        super().__init__(dataset, keys, added)
-        self.compression = compression
-        self.pending: list[Any] = []
-        self.sink: Any = None
-
-    def own_columns(self) -> list[str]:
-        return list(self.dataset.schema.names)
-
-    @cached_property
-    def schema(self) -> Any:
-        return arrow.extended(self.dataset.schema, self.extra_schema)
-
-    def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
-        table = self.dataset.table(source, rows)
-        table = arrow.conform(table.to_arrow() if isinstance(table, pl.DataFrame) else table, self.dataset.schema)
-        return pa.Table.from_arrays(
-            [*table.columns, *(values.to_arrow() for values in self.extra(source, added))], schema=self.schema
-        )
-
-    def write(self, encoded: Any) -> None:
-        self.pending.append(encoded)
-        if sum(map(len, self.pending)) >= GROUP_ROWS or len(self.pending) >= 1000:
-            self.flush()
-
-    def flush(self) -> None:
-        if self.pending:
-            self.sink.write_table(pa.concat_tables(self.pending))
-        self.pending = []
-
-    def finish(self) -> None:
-        self.flush()
-        self.sink.close()
-
-    def abandon(self) -> None:
-        with suppress(OSError, pa.ArrowException):
-            if self.sink is not None:
-                self.sink.close()
-
-
-class IpcWriter(ArrowWriter):
-    def start(self, stream: Any) -> None:
-        self.stream, self.spool = stream, None
-        if "dictionary" in self.schema.to_string(show_schema_metadata=False):
-            # A file holds one dictionary for each column, which is known only at the end.
-            self.spool = tempfile.NamedTemporaryFile(prefix="polarfilter-")  # noqa: SIM115
-            self.sink = pa.ipc.new_stream(self.spool.name, self.schema)
-        else:
-            self.sink = pa.ipc.new_file(stream, self.schema)
-
-    def finish(self) -> None:
-        super().finish()
-        if self.spool:
-            options = pa.ipc.IpcWriteOptions(unify_dictionaries=True)
-            with (
-                self.spool,
-                pa.memory_map(self.spool.name) as spooled,
-                pa.ipc.new_file(self.stream, self.schema, options=options) as file,
-            ):
-                file.write_table(pa.ipc.open_stream(spooled).read_all())
-
-    def abandon(self) -> None:
-        super().abandon()
-        if self.spool:
-            self.spool.close()
 
 
 class ArrowParquetWriter(ArrowWriter):
@@ -151,7 +79,7 @@ class PolarsParquetWriter(ArrowWriter):
 
     def _sink(self, rows: pl.LazyFrame) -> None:
         # Polars takes only its own Arrow types; the stored schema gives readers the input's back.
-        native = pl.DataFrame(schema=rows.collect_schema()).to_arrow().schema
+        native = arrow.schema_of(rows.collect_schema())
         fields = [field.with_type(own.type) for field, own in zip(self.schema, native, strict=True)]
         metadata = {key.decode(): value.decode() for key, value in (self.schema.metadata or {}).items()}
         codec: Any = self.compression or "zstd"

@@ -10,8 +10,8 @@ import polars as pl
 
 from polarfilter.errors import DataError, quoted, suggest
 from polarfilter.files import storage
-from polarfilter.files.columnar import ColumnarSource
-from polarfilter.files.header import LONGEST_TITLE, SAMPLE_ROWS, column_names, header_row, spellings
+from polarfilter.files.read.columnar import ColumnarSource
+from polarfilter.files.read.header import LONGEST_TITLE, SAMPLE_ROWS, column_names, header_row, spellings
 from polarfilter.values.layout import Column, Layout
 from polarfilter.values.numbers import EXACT_FLOATS
 
@@ -96,10 +96,8 @@ def _faithful(values: pl.Series, texts: pl.Series, floats: pl.Series) -> pl.Seri
     In a column of numbers fastexcel reads `n/a` as null and TRUE as 1; in one of text it rounds to nine decimals.
     """
     values, numbers = values.set(texts.is_null(), None), texts.cast(pl.Float64, strict=False)
-    if (
-        values.dtype in (pl.String, pl.Null)
-        or (numbers if values.dtype.is_numeric() else values).count() < texts.count()
-    ):
+    held = (numbers if values.dtype.is_numeric() else values).count()
+    if values.dtype in (pl.String, pl.Null) or held < texts.count():
         return floats.cast(pl.String).zip_with((floats != numbers).fill_null(False), texts)
     if values.dtype.is_float() and ((values == values.round()) & (values.abs() <= EXACT_FLOATS)).all():
         return values.cast(pl.Int64)

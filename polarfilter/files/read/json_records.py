@@ -1,9 +1,7 @@
 """Reads JSON Lines and JSON arrays. Each record keeps its bytes, and only the keys that rules read are converted."""
 
-import codecs
 import copy
 import json
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
@@ -17,9 +15,11 @@ from pydantic_core import from_json
 
 from polarfilter.errors import DataError
 from polarfilter.files import arrow, text
-from polarfilter.files.json_types import Shape
-from polarfilter.files.source import Batch, Piece, Source, in_order
+from polarfilter.files.read import json_text
+from polarfilter.files.read.json_types import Shape
+from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
 from polarfilter.files.text import RawRows
+from polarfilter.files.threads import in_order
 from polarfilter.values import records
 from polarfilter.values.exprs import frame_of
 from polarfilter.values.layout import Layout
@@ -27,7 +27,6 @@ from polarfilter.values.numbers import EXACT_FLOATS
 from polarfilter.values.paths import ABSENT, as_index
 
 _SAMPLE = 64
-_SPACE = re.compile(r"[ \t\r\n]*")
 
 
 class JsonSource(Source):
@@ -42,66 +41,12 @@ class JsonSource(Source):
         first = first.removeprefix(text.BOM)
         is_array = first.lstrip().startswith(b"[")
         start = 0
-        for lines, numbers in (self._elements if is_array else self._lines)(chain([first], blocks)):
+        for lines, numbers in (json_text.elements if is_array else json_text.lines)(
+            chain([first], blocks), self.file.name
+        ):
             if len(lines):
                 yield Piece(start, len(lines), partial(self._load, RawRows(lines), numbers))
             start += len(lines)
-
-    def _lines(self, blocks: Iterator[bytes]) -> Iterator[tuple[Any, Sequence[int]]]:
-        """Records a block at a time, with the number of the line that holds each."""
-        line, rest = 1, b""
-        for block in chain(blocks, [None]):
-            data = rest + (block or b"")
-            ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
-            rest = data[ends[-1] :] if len(ends) else data
-            if len(rest) > 2 * text.LONGEST_RECORD:
-                raise DataError(f"{self.file.name}:{line}: a record is longer than {text.LONGEST_RECORD >> 19} MB")
-            if block is None and rest:
-                ends = np.append(ends, len(data))
-            if len(ends):
-                lines = text.cut(data, ends)
-                text.check_utf8(lines, self.file.name, line)
-                filled = text.not_blank(lines, b" \t\r\n")
-                yield (
-                    (lines, range(line, line + len(lines)))
-                    if filled is None
-                    else (lines.take(filled), (filled + line).tolist())
-                )
-            line += len(ends)
-
-    def _elements(self, blocks: Iterator[bytes]) -> Iterator[tuple[Any, Sequence[int]]]:
-        """The elements of an array, each put on one line."""
-        decoder, parser = codecs.getincrementaldecoder("utf-8")(), json.JSONDecoder()
-        rest, line, before = "", 1, "["
-        for block in chain(blocks, [None]):
-            try:
-                data = rest + decoder.decode(block or b"", block is None)
-            except UnicodeDecodeError as error:
-                data = text.decode(error.object, self.file.name, line + rest.count("\n"))
-            at, found, numbers = 0, [], []
-            while (mark := _skip(data, at)) < len(data):
-                start = _skip(data, mark + 1)
-                try:
-                    if data[mark] == "]" and before == ",":
-                        before, end = "", mark + 1
-                    elif data[mark] != before:
-                        raise json.JSONDecodeError("Expecting a comma or the end of the array", data, mark)
-                    elif before == "[" and data[start : start + 1] == "]":
-                        before, end = "", start + 1
-                    else:
-                        end, before = parser.raw_decode(data, start)[1], ","
-                        found.append(re.sub(r"[\r\n]\s*", "", data[start:end]) + "\n")
-                        numbers.append(line + data.count("\n", at, start))
-                except (ValueError, RecursionError) as error:
-                    if block is not None and len(data) - at < text.LONGEST_RECORD:
-                        break
-                    where = line + data.count("\n", at, getattr(error, "pos", at))
-                    raise DataError(f"{self.file.name}:{where}: invalid JSON: {getattr(error, 'msg', error)}") from None
-                line, at = line + data.count("\n", at, end), end
-            rest = data[at:]
-            yield pa.array(found, pa.large_binary()), numbers
-        if before:
-            raise DataError(f"{self.file.name}:{line}: invalid JSON: the array is never closed")
 
     def _load(self, rows: RawRows, numbers: Sequence[int]) -> Batch:
         view = self._regular(rows, numbers) if len(rows) > 4 * _SAMPLE and not self.wanted.record else None
@@ -139,14 +84,8 @@ class JsonSource(Source):
         paths = sorted(self.wanted.paths, key=str)
         shape = Shape({dict})
         for path in paths:
-            if len(path.steps) > 1 and (any(as_index(step) is not None or step == "length" for step in path.steps[1:])):
-                return None
-            if (
-                path.steps != (path.name,)
-                and text.as_lines(rows.records)
-                .str.contains(json.dumps(path.name, ensure_ascii=False), literal=True)
-                .any()
-            ):
+            into_list = any(as_index(step) is not None or step == "length" for step in path.steps[1:])
+            if into_list or (path.steps != (path.name,) and may_have_key(rows, path.name)):
                 return None
             values = [value for record in sample if (value := path.pick(record)) is not ABSENT and value is not None]
             for step in reversed(path.steps):
@@ -178,21 +117,18 @@ class JsonSource(Source):
             return source.decode(rows) if long_numbers or _read_as(rows, known, "error") is None else []
 
         known = Shape()
-        for found in in_order(unfamiliar, ((source, piece) for source in sources for piece in source.pieces())):
+        for found in in_order(unfamiliar, pieces_of(sources)):
             if found:
                 known = copy.deepcopy(shape.add(found))
         types = {key: member.dtype() for key, member in shape.members.items()}
         for source in sources:
             source.as_text = frozenset(key for key, dtype in types.items() if dtype is None)
         schema = {key: pl.String() if dtype is None else dtype for key, dtype in types.items()}
-        return [pl.DataFrame(schema=schema).to_arrow().schema] * len(sources)
+        return [arrow.schema_of(schema)] * len(sources)
 
     def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
         """A key that no single type fits becomes the JSON text of each value, which loses nothing."""
-        if (
-            not self.as_text
-            and (table := _read(rows, pl.DataFrame(schema=schema).to_arrow().schema, "ignore")) is not None
-        ):
+        if not self.as_text and (table := _read(rows, arrow.schema_of(schema), "ignore")) is not None:
             return arrow.frame(table, table.schema.names)
         decoded = self.decode(rows)
         columns = {}
@@ -209,19 +145,14 @@ class JsonSource(Source):
         return frame_of(columns, height=len(rows))
 
 
-def _skip(data: str, at: int) -> int:
-    spaces = _SPACE.match(data, at)
-    return spaces.end() if spaces else at
+def may_have_key(rows: RawRows, name: str) -> bool:
+    return text.as_lines(rows.records).str.contains(json.dumps(name, ensure_ascii=False), literal=True).any()
 
 
 def _read_as(rows: RawRows, shape: Shape, other_keys: str) -> Any:
     """The records as an Arrow table, or None if any of them does not have this shape."""
     dtype = shape.dtype()
-    return (
-        _read(rows, pl.DataFrame(schema=dtype.to_schema()).to_arrow().schema, other_keys)
-        if isinstance(dtype, pl.Struct)
-        else None
-    )
+    return _read(rows, arrow.schema_of(dtype.to_schema()), other_keys) if isinstance(dtype, pl.Struct) else None
 
 
 def _read(rows: RawRows, schema: Any, other_keys: str) -> Any:

@@ -1,10 +1,7 @@
 """What every reader offers: batches of rows, each with the view of it that rules get."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import polars as pl
@@ -12,9 +9,6 @@ import polars as pl
 from polarfilter.files.finding import InputFile
 from polarfilter.files.options import ReadOptions
 from polarfilter.values.layout import Column, Layout, Spelling, Wanted
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Rows(Protocol):
@@ -55,6 +49,10 @@ class Source(ABC):
     @abstractmethod
     def pieces(self) -> Iterator[Piece]: ...
 
+    def views(self) -> Iterator[Piece]:
+        """Pieces whose rows are not to be written, so that they need hold only the columns which rules read."""
+        return self.pieces()
+
     @classmethod
     @abstractmethod
     def schemas(cls, sources: Sequence[Self]) -> list[Any]:
@@ -72,22 +70,8 @@ class Source(ABC):
         return Layout(tuple(Column(name, dtype, spelling) for name, dtype in schema.items()), records)
 
 
-def in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
-    """Map on every core, a bounded number of items ahead of the consumer."""
-    items = iter(items)
-    first = list(islice(items, 2))
-    if len(first) < 2:
-        yield from map(work, first)
-        return
-    workers = min(pl.thread_pool_size(), 8)
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            for item in chain((first.pop(0) for _ in range(2)), items):
-                pending.append(pool.submit(work, item))
-                if len(pending) > workers:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+Kind = TypeVar("Kind", bound=Source)
+
+
+def pieces_of(sources: Iterable[Kind]) -> Iterator[tuple[Kind, Piece]]:
+    return ((source, piece) for source in sources for piece in source.pieces())

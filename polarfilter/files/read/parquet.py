@@ -1,64 +1,15 @@
-"""Reads Parquet and Arrow IPC, whose columns come with their types."""
+"""Reads Parquet: by Polars where that alters nothing, and otherwise by Arrow."""
 
-from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
 from polarfilter.files import arrow, storage
-from polarfilter.files.arrow import ArrowRows
-from polarfilter.files.source import Batch, Piece, Source
-from polarfilter.values.layout import Layout
-
-BATCH_ROWS = 125_000
-
-
-class ColumnarSource(Source):
-    first_row = 0
-
-    @property
-    @abstractmethod
-    def schema(self) -> Any: ...
-
-    @abstractmethod
-    def _tables(self) -> Iterator[Any]:
-        """Polars frames or Arrow tables."""
-
-    @cached_property
-    def names(self) -> list[str]:
-        return self.wanted.among(self.schema.names)
-
-    @cached_property
-    def layout(self) -> Layout:
-        return self.typed_layout(arrow.visible_schema(self.schema, self.names))
-
-    def pieces(self, tables: Iterator[Any] | None = None) -> Iterator[Piece]:
-        start = self.first_row
-        with storage.blaming(self.file.name):
-            for table in tables or self._tables():
-                for offset in range(0, len(table), 2 * BATCH_ROWS):
-                    part = table.slice(offset, 2 * BATCH_ROWS)
-                    yield Piece(start, len(part), partial(self._load, part))
-                    start += len(part)
-
-    def _load(self, table: Any) -> Batch:
-        if isinstance(table, pl.DataFrame):
-            return Batch(table, table, self.layout)
-        return Batch(ArrowRows(table), arrow.frame(table, self.names), self.layout)
-
-    @classmethod
-    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
-        return [source.schema for source in sources]
-
-    def table(self, rows: pl.DataFrame | ArrowRows, schema: pl.Schema) -> Any:
-        return rows if isinstance(rows, pl.DataFrame) else rows.table
-
-    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
-        """Polars' own scan of this file and `more` like it, if it reads them rightly."""
-        return None
+from polarfilter.files.read.columnar import BATCH_ROWS, ColumnarSource
+from polarfilter.files.read.source import Piece
 
 
 class ParquetSource(ColumnarSource):
@@ -89,14 +40,7 @@ class ParquetSource(ColumnarSource):
         file = self._open(coerce_int96_timestamp_unit="ms")
         for name in columns:
             for batch in file.iter_batches(columns=[name]):
-                values = pl.Series(batch.column(0))
-                while values.dtype.is_nested():
-                    values = (
-                        values.struct.unnest().to_series(-1)
-                        if values.dtype == pl.Struct
-                        else values.to_physical().explode()
-                    )
-                if (values.to_physical().abs() > 2**63 // 10**6).any():
+                if (_innermost(pl.Series(batch.column(0))).abs() > 2**63 // 10**6).any():
                     return True
         return False
 
@@ -138,7 +82,6 @@ class ParquetSource(ColumnarSource):
         return scan
 
     def views(self) -> Iterator[Piece]:
-        """Pieces that hold only the columns which rules read."""
         return self.pieces(self._tables(self.names or self.schema.names[:1]))
 
     def _tables(self, names: list[str] | None = None) -> Iterator[Any]:
@@ -162,33 +105,9 @@ class ParquetSource(ColumnarSource):
                 start, rows = start + rows, 0
 
 
-class IpcSource(ColumnarSource):
-    def _open(self) -> Any:
-        file = storage.open_random(self.file.path)
-        self._is_file = file.read_at(6, 0) == b"ARROW1"
-        file.seek(0)
-        return pa.ipc.open_file(file) if self._is_file else pa.ipc.open_stream(file)
-
-    @cached_property
-    def schema(self) -> Any:
-        with storage.blaming(self.file.name):
-            return self._open().schema
-
-    def _tables(self) -> Iterator[Any]:
-        reader = self._open()
-        pending: list[Any] = []
-        for batch in map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader:
-            pending.append(batch)
-            if len(pending) >= 256 or sum(map(len, pending)) >= BATCH_ROWS // 2:
-                yield pa.Table.from_batches(pending)
-                pending = []
-        yield pa.Table.from_batches(pending, self.schema)
-
-    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
-        fields = [
-            field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field
-            for field in self.schema
-        ]
-        if not self._is_file or not all(map(arrow.polars_keeps, fields)):
-            return None
-        return pl.scan_ipc([self.file.path, *more], glob=False, hive_partitioning=False)
+def _innermost(values: pl.Series) -> pl.Series:
+    """The numbers of the one leaf column that was read."""
+    values = values.to_physical()
+    if values.dtype == pl.Struct:
+        return _innermost(values.struct.unnest().to_series(-1))
+    return _innermost(values.explode()) if values.dtype.is_nested() else values

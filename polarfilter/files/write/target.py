@@ -1,9 +1,5 @@
-"""An output file, which appears whole or not at all."""
+"""Where rows go: a file or standard output, with the writer for its format."""
 
-import os
-import posixpath
-import re
-import secrets
 import shutil
 import sys
 import tempfile
@@ -16,13 +12,15 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from polarfilter.errors import DataError, RuleError
+from polarfilter.errors import RuleError
 from polarfilter.files import storage
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.options import Format, split_name
-from polarfilter.files.write_columnar import IpcWriter, parquet_writer
-from polarfilter.files.write_text import DelimitedWriter, JsonArrayWriter, JsonLinesWriter
-from polarfilter.files.writer import Writer
+from polarfilter.files.write.columnar import IpcWriter
+from polarfilter.files.write.delimited import DelimitedWriter
+from polarfilter.files.write.json_records import JsonArrayWriter, JsonLinesWriter
+from polarfilter.files.write.parquet import parquet_writer
+from polarfilter.files.write.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -111,38 +109,3 @@ class StandardOutput:
         pass
 
     close = flush
-
-
-def beside(path: str) -> str:
-    """A hidden name in the same folder, from which a file can be moved into place at once."""
-    folder, name = posixpath.split(storage.real(path))
-    return f"{folder}/.{name[:150]}.polarfilter-{secrets.token_hex(4)}"
-
-
-def sweep(path: str) -> None:
-    """Remove what a killed run left beside a file."""
-    folder, name = posixpath.split(storage.real(path))
-    for found in storage.walk(folder, recursive=False):
-        if re.fullmatch(rf"\.{re.escape(name[:150])}\.polarfilter-[0-9a-f]{{8}}", found):
-            storage.remove(f"{folder}/{found}")
-
-
-@contextmanager
-def replacing(path: str) -> Iterator[str]:
-    """A path to write to, which replaces `path` if the block succeeds."""
-    if storage.is_special(path) or (not storage.is_remote(path) and os.path.isdir(path)):
-        raise DataError(f"{path}: this is not a regular file; for standard output give -")
-    sweep(path)
-    temporary = beside(path)
-    try:
-        yield temporary
-        storage.move(temporary, storage.real(path))
-    except BaseException:
-        with suppress(DataError):
-            storage.remove(temporary)
-        raise
-
-
-def write_whole(path: str, data: bytes) -> None:
-    with replacing(path) as temporary:
-        storage.write_bytes(temporary, data)
