@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, time
 from decimal import Decimal
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NoReturn, get_args
 
 import polars as pl
 
@@ -31,6 +31,16 @@ class Field:
 
     names: tuple[str, ...]
     options: Mapping[str, Any]
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Field):
+            self._compared(other)
+        return (self.names, self.options) == (other.names, other.options)
+
+    def _compared(self, other: object) -> NoReturn:
+        raise TypeError('a field is tested by its methods, such as .equals(5), .range(">5") and .between(1, 9)')
+
+    __lt__ = __le__ = __gt__ = __ge__ = _compared
 
     def _test(self, key: str, argument: Any, **options: Any) -> Condition:
         return TESTS[key].build({"field": self.names, key: argument, **self.options, **options})

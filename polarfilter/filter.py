@@ -1,8 +1,8 @@
 """The Filter that users hold."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +14,11 @@ from polarfilter.adapters.dispatch import adapt
 from polarfilter.adapters.table import Table
 from polarfilter.engine.explain import explain
 from polarfilter.engine.judge import REASON_COLUMN, Engine, Judge, Missing, Reasons, instant
-from polarfilter.errors import RuleError, plural, printable, quoted
+from polarfilter.errors import DataError, RuleError, plural, printable, quoted
 from polarfilter.formats import loading
 from polarfilter.report import why
 from polarfilter.report.compare import Comparison
-from polarfilter.report.display import html
+from polarfilter.report.display import Text, html
 from polarfilter.report.summary import Report
 from polarfilter.report.tune import Tuning
 from polarfilter.rules import Rule, RuleSet
@@ -98,14 +98,18 @@ class Filter:
             instant(options.get("now")),
         )
 
-    def _meet(self, data: Any, options: Mapping[str, Any], *others: "Filter") -> tuple[Judge, Table]:
+    @contextmanager
+    def _meet(self, data: Any, options: Mapping[str, Any], *others: "Filter") -> Iterator[tuple[Judge, Table]]:
         wanted = self._rules.wanted
         for other in others:
             wanted |= other._rules.wanted
         judge = self._judge(options)
         table = adapt(data, wanted, {key: value for key, value in options.items() if key not in _JUDGING})
         judge.check(*table.layouts())
-        return judge, table
+        try:
+            yield judge, table
+        except pl.exceptions.PolarsError as error:  # Such as a cast in SQL that some value fails.
+            raise DataError(str(error).splitlines()[0]) from None
 
     @overload
     def apply(self, data: Paths, **options: Unpack[Options]) -> pl.LazyFrame: ...
@@ -117,8 +121,8 @@ class Filter:
         >>> pl.DataFrame({"n": [1, 5]}).pipe(pf.Filter(pf.keep(pf.field("n").range(">2"))).apply)["n"].to_list()
         [5]
         """
-        judge, table = self._meet(data, options)
-        return table.apply(judge)
+        with self._meet(data, options) as (judge, table):
+            return table.apply(judge)
 
     @overload
     def split(self, data: Paths, **options: Unpack[Options]) -> tuple[pl.LazyFrame, pl.LazyFrame]: ...
@@ -130,8 +134,8 @@ class Filter:
         >>> pf.Filter(pf.keep(pf.field("n").range(">2"), name="large")).split([{"n": 1}, {"n": 5}])
         ([{'n': 5}], [{'n': 1, '_rejected_by': 'large'}])
         """
-        judge, table = self._meet(data, options)
-        return table.split(judge)
+        with self._meet(data, options) as (judge, table):
+            return table.split(judge)
 
     def expr(self, schema: Mapping[str, Any] | pl.DataFrame | pl.LazyFrame, **options: Unpack[Options]) -> pl.Expr:
         """An expression for your own query: true for the kept rows, false for the others, never null.
@@ -150,7 +154,8 @@ class Filter:
         Traceback (most recent call last):
         polarfilter.errors.RuleError: rule "keep emial is a valid email": no column "emial"; the closest is "email"
         """
-        self._meet(data, options)
+        with self._meet(data, options):
+            return
 
     def report(self, data: Any, **options: Unpack[Options]) -> Report:
         """What each rule does to the data, from one streaming pass.
@@ -158,8 +163,8 @@ class Filter:
         >>> pf.load("examples/rules.yaml").report("examples/orders.csv").kept
         2
         """
-        judge, table = self._meet(data, options)
-        return Report(judge, table.tally(judge), detailed=True)
+        with self._meet(data, options) as (judge, table):
+            return Report(judge, table.tally(judge), detailed=True)
 
     def why(self, data: Any, **options: Unpack[Options]) -> pl.DataFrame:
         """For each rejected row (from 0) and each rule that it fails: row, rule, field, value, matched, score.
@@ -168,9 +173,9 @@ class Filter:
         >>> rules.why(["Lee", "Smyth"]).rows()
         [(1, 'watch', 'value', 'Smyth', 'Smith', 0.8)]
         """
-        judge, table = self._meet(data, options)
-        found = (why.why(judge.plan(chunk.layout), chunk, numbers)[1] for chunk, numbers in table.numbered())
-        return pl.concat([pl.DataFrame(schema=why.SCHEMA), *found])
+        with self._meet(data, options) as (judge, table):
+            found = (why.why(judge.plan(chunk.layout), chunk, numbers)[1] for chunk, numbers in table.numbered())
+            return pl.concat([pl.DataFrame(schema=why.SCHEMA), *found])
 
     def review(
         self, source: Paths, output: PathLike, *, output_format: str | None = None, **options: Unpack[Options]
@@ -184,10 +189,10 @@ class Filter:
         from polarfilter.run.destinations import Destination
         from polarfilter.run.review import write_review
 
-        judge, files = self._meet(source, options)
-        if not isinstance(files, Files):
-            raise TypeError("review takes paths; for data in memory, use why")
-        return write_review(judge, files, Destination.of(output, output_format), self._files)
+        with self._meet(source, options) as (judge, files):
+            if not isinstance(files, Files):
+                raise TypeError("review takes paths; for data in memory, use why")
+            return write_review(judge, files, Destination.of(output, output_format), self._files)
 
     def tune(self, data: Any, rule: str, **options: Unpack[Options]) -> Tuning:
         """Rows matched against threshold for the named `fuzzy` or `sounds_like` rule, and the borderline pairs.
@@ -196,7 +201,8 @@ class Filter:
         >>> rules.tune(["Smyth", "Smart", "Lee"], "watch").table["matched"].to_list()
         [3, 3, 2, 1, 1]
         """
-        return Tuning(*self._meet(data, options), rule)
+        with self._meet(data, options) as (judge, table):
+            return Tuning(judge, table, rule)
 
     def compare(self, other: "Filter", data: Any, **options: Unpack[Options]) -> Comparison:
         """The rows that changing from this filter to `other` would newly keep and newly reject.
@@ -204,10 +210,12 @@ class Filter:
         >>> pf.Filter().compare(pf.Filter(pf.drop(pf.field("value").equals(1))), [1, 2]).newly_rejected
         1
         """
-        old, table = self._meet(data, options, other)
-        new = other._judge({**options, "now": old.now})
-        new.check(*table.layouts())
-        return Comparison(old, new, table)
+        if not isinstance(other, Filter):
+            raise TypeError(f"compare takes the other Filter and then the data, not a {type(other).__name__} first")
+        with self._meet(data, options, other) as (old, table):
+            new = other._judge({**options, "now": old.now})
+            new.check(*table.layouts())
+            return Comparison(old, new, table)
 
     def explain(self, data: Any, **options: Unpack[Options]) -> str:
         """What was merged, in what order the tests run, and which fall back to Python.
@@ -218,10 +226,10 @@ class Filter:
         A row is kept if, in order of evaluation:
           value starts_with "a"  [native]
         """
-        judge, table = self._meet(data, options)
-        # JSON records have no layout until some have been read.
-        layout = next(iter(table.layouts()), None) or next((chunk.layout for chunk in table.chunks()), Layout())
-        return explain(judge.plan(layout))
+        with self._meet(data, options) as (judge, table):
+            # JSON records have no layout until some have been read.
+            layout = next(iter(table.layouts()), None) or next((chunk.layout for chunk in table.chunks()), Layout())
+            return Text(explain(judge.plan(layout)))
 
     def run(
         self,

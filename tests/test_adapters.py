@@ -4,7 +4,10 @@ import re
 import subprocess
 import sys
 import uuid
+from datetime import datetime
 from decimal import Decimal
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import polars as pl
@@ -158,3 +161,71 @@ def test_a_small_job_loads_no_heavy_library(here):
     assert (
         subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "set()\n"
     )
+
+
+PARIS, TOKYO = (datetime(2020, 6, 1, tzinfo=ZoneInfo(zone)) for zone in ("Europe/Paris", "Asia/Tokyo"))
+VALUE = pf.field("value")
+
+
+@pytest.mark.parametrize(
+    ("condition", "values", "kept"),
+    [
+        (VALUE.between("2020-01-01", None), [pd.Timestamp("2020-06-01"), pd.NaT], [0]),
+        (VALUE.is_null(), [pd.NaT, 1, pd.NA], [0, 2]),
+        (VALUE.between("2020-05-31T20:00:00Z", None), [PARIS, TOKYO], [0]),
+        (VALUE.between("2020-05-31T20:00:00Z", None), [PARIS, TOKYO, datetime(2020, 6, 1)], [0, 2]),
+        (VALUE.range(">0"), [Decimal("NaN"), Decimal("0.5"), 1, Decimal("-Infinity")], [1, 2]),
+        (VALUE.range(">0"), [Decimal("1e50"), Decimal("-0.001"), Decimal("0.001")], [0, 2]),
+        (VALUE.equals(0.1), [Decimal("0.10"), Decimal("1E+2")], [0]),
+        (VALUE.equals("c"), [{"a", "b"}, {"c"}, frozenset("cd")], [1, 2]),
+    ],
+)
+def test_one_odd_python_value_does_not_sway_the_others(condition, values, kept):
+    rules, records = pf.Filter(pf.keep(condition)), [{"value": value, "at": at} for at, value in enumerate(values)]
+    assert [record["at"] for record in rules.apply(records)] == kept
+    assert list(rules.apply(pd.Series(values, dtype=object)).index) == kept
+
+
+@pytest.mark.parametrize(
+    ("condition", "kept"),
+    [
+        (pf.field("year").range(">=2020"), [1, 2]),
+        (pf.field("month").starts_with("2020"), [2]),
+        (pf.field("bin").equals("(3, 6]"), [1]),
+        (pf.sql("grade >= 'medium'"), [1, 2]),
+        (pf.field("grade").is_null(), [3]),
+        (pf.field("key").equals("b"), [1]),
+        (pf.only_fields(["at", "year", "month", "bin", "grade"]), [0, 1, 2, 3]),
+    ],
+)
+def test_pandas_columns_are_what_pandas_shows(condition, kept):
+    columns = {
+        "at": range(4),
+        "year": pd.PeriodIndex(["2019", "2020", "2021", None], freq="Y"),
+        "month": pd.PeriodIndex(["2019-11", "2019-12", "2020-01", None], freq="M"),
+        "bin": pd.cut([1, 5, 9, 11], [0, 3, 6, 10]),
+        "grade": pd.cut([1, 5, 9, 11], [0, 3, 6, 10], labels=["low", "medium", "high"]),
+    }
+    frame = pd.DataFrame(columns, index=pd.Index(list("abcd"), name="key"))
+    pd.testing.assert_frame_equal(pf.Filter(pf.keep(condition)).apply(frame), frame.iloc[kept])
+
+
+@pytest.mark.parametrize(
+    ("mistake", "error", "message"),
+    [
+        (lambda: RULES.compare(FRAME, RULES), TypeError, "the other Filter and then the data"),
+        (lambda: RULES.run(FRAME.to_pandas()), TypeError, "use apply or split"),
+        (lambda: RULES.run(Path(__file__).parents[1] / "examples/orders.csv", ""), pf.RuleError, "a path is empty"),
+        (lambda: pf.field("n") > 1, TypeError, r"\.range"),
+        (lambda: pf.field("n") == 1, TypeError, r"\.equals"),
+        (lambda: pf.field("n").range([1, 5]), pf.RuleError, "use between"),
+        (lambda: pf.field("n").range(">=2020-03-09"), pf.RuleError, "use between"),
+        (lambda: pf.load([{"keep": {"column": "n", "gt": 5}}]), pf.RuleError, 'named by "field"'),
+        (lambda: pf.load("orders.csv"), pf.RuleError, "the rule file comes first"),
+        (lambda: pf.sql("n + 1"), pf.RuleError, "not true or false"),
+        (lambda: pf.Filter(pf.keep(pf.sql("cast(t as int) > 1"))).apply(FRAME), pf.DataError, "conversion"),
+    ],
+)
+def test_ordinary_mistakes_say_what_to_do(mistake, error, message):
+    with pytest.raises(error, match=message):
+        mistake()

@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +32,7 @@ def test_a_dry_run_only_reports(cli, here):
     assert (result.exit_code, result.stdout, list(here.iterdir())) == (0, "", [])
     assert "5 rows: 2 kept, 3 rejected" in result.stderr
     assert "blocked-network" in result.stderr
+    assert "nothing was written" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -153,3 +155,7 @@ def test_users_text_cannot_steer_a_terminal(cli):
         result = cli(name, "rules.yaml", "in.jsonl")
         assert "\x1b" not in result.output
         assert "[/bold]\\x1b[31m" in result.output
+
+
+def test_version(cli):
+    assert cli("--version").stdout == f"polarfilter {version('polarfilter')}\n"

@@ -5,7 +5,9 @@ import gzip
 import io
 import json
 import random
+import uuid
 from datetime import UTC, date, datetime, time
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
@@ -517,3 +519,81 @@ def test_a_nested_nan_is_not_turned_into_null():
 
 def test_an_array_in_a_json_lines_file():
     assert filtered('[{"amount": 11},\n {"amount": 1}]', name="in.jsonl") == b'{"amount": 11}\n'
+
+
+def stored(name, values, dtype=None):
+    pq.write_table(pa.table({"x": pa.array(values, dtype)}), name)
+    return name
+
+
+@pytest.mark.parametrize("output", ["kept.parquet", "kept.arrow"])
+def test_enums_with_other_categories_are_joined_whole(output):
+    for name, values in (("a", ["x", "y"]), ("b", ["z", "x"])):
+        pl.DataFrame({"e": pl.Series(values, dtype=pl.Enum(values))}).write_parquet(f"{name}.parquet")
+    EVERYTHING.run("?.parquet", output)
+    written = (pl.read_ipc if output.endswith("arrow") else pl.read_parquet)(output)
+    assert written["e"].to_list() == EVERYTHING.apply("?.parquet").collect()["e"].to_list() == ["x", "y", "z", "x"]
+
+
+def test_a_decimal_too_wide_for_polars_keeps_its_digits():
+    digits = ["12345678901234567890.123456789", "100", "0", "-1.5", "1E-30"]
+    stored("in.parquet", list(map(Decimal, digits)), pa.decimal256(76, 38))
+    EVERYTHING.run("in.parquet", "kept.csv")
+    assert Path("kept.csv").read_text().split() == ["x", *digits]
+    assert pf.Filter(pf.keep(pf.field("x").range("<1"))).apply("in.parquet").collect()["x"].to_list() == digits[2:]
+
+
+def test_decimals_join_integers_but_not_floats():
+    decimals = stored("a.parquet", [Decimal("1.5")])
+    EVERYTHING.run([decimals, stored("b.parquet", [2**63 - 1])], "kept.parquet")
+    assert pl.read_parquet("kept.parquet")["x"].to_list() == [Decimal("1.5"), 2**63 - 1]
+    with pytest.raises(pf.DataError, match=r'c\.parquet: the column "x" is double here'):
+        EVERYTHING.run([decimals, stored("c.parquet", [0.5])], "kept.parquet")
+
+
+@pytest.mark.parametrize(
+    ("files", "entry"),
+    [
+        ([([uuid.UUID(int=7).bytes], pa.uuid())], str(uuid.UUID(int=7))),
+        ([([0.1], pa.float32()), ([0.1], pa.float64())], 0.1),
+        ([([date(2024, 3, 1)], pa.date64())], "2024-03-01"),
+    ],
+)
+def test_a_path_is_judged_as_a_run_judges_it(files, entry):
+    paths = [stored(f"{at}.parquet", *file) for at, file in enumerate(files)]
+    rules = pf.Filter(pf.keep(pf.field("x").equals(entry)))
+    assert rules.run(paths, "kept.parquet").kept == rules.apply(paths).collect().height == len(files)
+
+
+def test_a_stray_separator_in_one_column_makes_no_title():
+    Path("in.csv").write_text("Name\nAnn\nBob, Jr.\nCy, Sr.\n")
+    with pytest.raises(pf.DataError, match=r"in\.csv:3: this line has 2 cells"):
+        EVERYTHING.run("in.csv")
+    with pytest.raises(pf.DataError, match="leaves no header"):
+        EVERYTHING.run("in.csv", skip_rows=9)
+
+
+def test_an_entry_that_is_no_number_is_refused_with_its_line():
+    Path("ids.txt").write_text("1\n2.5\n2x\n")
+    rules = pf.Filter(pf.drop(pf.field("id").equals({"file": "ids.txt"})))
+    with pytest.raises(pf.RuleError, match=r'ids\.txt:3: "2x" is not a number'):
+        rules.apply(FRAME)
+
+
+@pytest.mark.parametrize("sql", ["day < current_date", "at > day + interval '1 hour'"])
+def test_sql_reads_dates_in_json_as_in_csv(sql):
+    Path("in.jsonl").write_text('{"day": "2024-03-01", "at": "2024-03-01T10:00:00"}\n')
+    Path("in.csv").write_text("day,at\n2024-03-01,2024-03-01T10:00:00\n")
+    assert [pf.Filter(pf.keep(pf.sql(sql))).run(name).kept for name in ("in.jsonl", "in.csv")] == [1, 1]
+
+
+def test_sql_is_false_on_the_json_values_that_it_does_not_fit():
+    assert pf.Filter(pf.keep(pf.sql("a like 'x%'"))).apply([{"a": "x1"}, {"a": True}]) == [{"a": "x1"}]
+
+
+def test_a_mistyped_where_is_refused_on_json_too():
+    Path("in.jsonl").write_text('{"n": 1}\n')
+    assert EVERYTHING.run("in.jsonl", where="n = 2").rows == 0
+    with pytest.raises(pf.RuleError, match='"m" occurs in no record'):
+        EVERYTHING.run("in.jsonl", "kept.jsonl", where="m = 1")
+    assert not Path("kept.jsonl").exists()

@@ -3,10 +3,12 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -332,3 +334,56 @@ def test_two_runs_cannot_share_a_folder(shops):
 
     with Folder("out/").held(), pytest.raises(pf.DataError, match="another run"):
         LARGE.run("in", "out/")
+
+
+def test_a_file_of_the_same_size_is_not_taken_for_ours():
+    write("in/a.csv", [5])
+    LARGE.run("in", "out/")
+    shutil.copytree("out", "copy", copy_function=shutil.copy)
+    LARGE.run("in", "copy/")
+    Path("out/a.csv").write_text("mine")
+    with pytest.raises(pf.DataError, match="did not write"):
+        LARGE.run("in", "out/")
+    assert Path("out/a.csv").read_text() == "mine"
+
+
+def test_resume_tells_kept_rows_from_rejected_ones():
+    write("in/a.csv", [1, 2])
+    LARGE.run("in", "x/", "y/")
+    LARGE.run("in", "y/", "x/", resume=True)
+    assert Path("y/a.csv").read_text() == "n\n2\n"
+
+
+def test_the_report_names_the_outputs_that_a_run_removed(shops):
+    assert LARGE.run("in", "out/").withdrawn == []
+    shutil.rmtree("in/shop=007")
+    report = LARGE.run("in", "out/")
+    assert report.to_dict()["withdrawn"] == [os.path.abspath("in/shop=007/a.parquet")]
+    assert "Removed the earlier output of 1 file no longer in the input" in repr(report)
+    assert visible("out") == ["_SUCCESS", "shop=012/a.parquet"]
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+@pytest.mark.parametrize(
+    ("suffix", "texts", "rows"),
+    [
+        ("csv", ["n,code\n2,11\n", "n,code\n", "n,code\n2.5,ENG\n"], [(2.0, "11"), (2.5, "ENG")]),
+        ("jsonl", ['{"n":2}\n', "", '{"n":2.5,"tags":["a"]}\n'], [(2.0, None), (2.5, ["a"])]),
+    ],
+)
+def test_converted_files_share_their_types(suffix, texts, rows, workers):
+    Path("in").mkdir()
+    for at, text in enumerate(texts):
+        Path(f"in/{at}.{suffix}").write_text(text)
+    with ThreadPoolExecutor(2) as pool:
+        report = LARGE.run("in", "out/", output_format="parquet", executor=pool if workers else None)
+    assert (report.rows, pl.read_parquet("out/*.parquet").rows()) == (2, rows)
+
+
+def test_resume_converts_an_earlier_file_again_only_if_its_types_widen(ran):
+    for name, values, expected in (("a", [2], "a"), ("b", [3], "b"), ("c", [4.5], "cab"), ("d", [5], "dd")):
+        write(f"in/{name}.csv", values)
+        ran.clear()
+        LARGE.run("in", "out/", "rejected/", output_format="parquet", resume=True)
+        assert sorted(Path(name).stem for name in ran) == sorted(expected)
+    assert pl.read_parquet("out/*.parquet")["n"].to_list() == [2, 3, 4.5, 5]

@@ -8,7 +8,7 @@ import polars as pl
 
 from polarfilter.adapters import frames, memory
 from polarfilter.adapters.dask import Dask
-from polarfilter.adapters.pandas import Pandas
+from polarfilter.adapters.pandas import Pandas, PandasSeries
 from polarfilter.adapters.spark import Spark
 from polarfilter.adapters.table import Table
 from polarfilter.errors import DataError
@@ -50,6 +50,8 @@ def adapt(data: Any, wanted: Wanted, reading: dict[str, Any]) -> Table:
         return frames.Lazy(pl.scan_pyarrow_dataset(data), wanted)
     if ("pandas", "DataFrame") in kinds:
         return Pandas(data, wanted)
+    if ("pandas", "Series") in kinds:
+        return PandasSeries(data, wanted)
     if ("dask", "DataFrame") in kinds:
         return Dask(data, wanted)
     if ("pyspark", "DataFrame") in kinds:

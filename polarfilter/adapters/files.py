@@ -15,13 +15,13 @@ from polarfilter.conditions.sql import Sql
 from polarfilter.engine.chunk import Chunk
 from polarfilter.engine.judge import Engine, Judge
 from polarfilter.engine.tally import Tally
-from polarfilter.errors import DataError
+from polarfilter.errors import DataError, RuleError, quoted
 from polarfilter.files import finding, storage
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.partitions import partition_columns, partition_table
 from polarfilter.files.read.opening import open_source
-from polarfilter.files.read.source import Piece, Rows, Source
+from polarfilter.files.read.source import Piece, Rows, Source, pieces_of
 from polarfilter.files.threads import in_order
 from polarfilter.rules import Rule, RuleSet
 from polarfilter.values.layout import Layout, Wanted
@@ -37,6 +37,8 @@ class Files(Table):
     def __init__(self, data: Paths, wanted: Wanted, options: ReadOptions, where: str | None = None) -> None:
         super().__init__(data, wanted)
         self.options = options
+        if isinstance(data, pl.LazyFrame) or hasattr(data, "columns"):
+            raise TypeError(f"expected paths, not a {type(data).__name__}; for data in memory, use apply or split")
         paths = [data] if isinstance(data, str | os.PathLike) else data
         self.roots = [finding.root_of(storage.as_path(path)) for path in paths]
         self.found = self.files = finding.find(self.roots, options)
@@ -71,6 +73,20 @@ class Files(Table):
         if self.where:
             self.where.check(*layouts)
         return layouts
+
+    def refuse_idle_where(self) -> None:
+        """JSON records have no schema, so a mistyped name in `where` shows only in that it chooses no row."""
+        sources = [source for source in self.dataset.sources if source.file.stamp]
+        if self.where is None or not any(source.layout.records for source in sources):
+            return
+        unseen, rows = set(self.where.rules.wanted.names), 0
+        for _, piece in pieces_of(sources):
+            unseen -= self.reader.whole.layout(piece.load().layout).by_name.keys()
+            rows += piece.size
+            if not unseen:
+                return
+        if rows:
+            raise RuleError(f"--where: the field {quoted(min(unseen))} occurs in no record")
 
     def _loaded(self, pieces: Iterator[tuple[Source, Piece]]) -> Iterator[tuple[Source, Piece, Rows, Chunk]]:
         return in_order(lambda task: (*task, *self.reader.load(*task)), pieces)

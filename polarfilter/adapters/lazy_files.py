@@ -51,7 +51,7 @@ class LazyFiles:
         if len(sources) < len(self.dataset.sources):
             return None
         scans = []
-        for _, (first, *others) in groupby(sources, lambda x: (x.file.format, x.schema, x.file.partitions)):
+        for _, (first, *others) in groupby(sources, _likeness):
             if (scan := first.scan([source.file.path for source in others])) is None:
                 return None
             keys = (pl.lit(first.file.partitions.get(name), pl.String).alias(name) for name in self._keys)
@@ -90,3 +90,8 @@ class LazyFiles:
         if kept:
             return frame
         return frame.with_columns(reasons(plan, chunk.view.filter(~mask), judge.all_failed).alias(judge.reason_column))
+
+
+def _likeness(source: ColumnarSource) -> object:
+    """Equal for files that one scan can read. Polars keeps an Enum's categories in its field's metadata."""
+    return source.file.format, source.schema, [field.metadata for field in source.schema], source.file.partitions

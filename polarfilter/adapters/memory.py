@@ -17,8 +17,11 @@ class Values(EagerTable):
 
     def __init__(self, data: Any, wanted: Wanted) -> None:
         super().__init__(data, wanted)
-        self.view = (data if isinstance(data, pl.Series) else records.series(data)).to_frame("value")
+        self.view = self.column().to_frame("value")
         self.layout = Layout.of(self.view.schema)
+
+    def column(self) -> pl.Series:
+        return self.data if isinstance(self.data, pl.Series) else records.series(self.data)
 
     def select(self, mask: pl.Series) -> Any:
         return self.data.filter(mask) if isinstance(self.data, pl.Series) else list(compress(self.data, mask.to_list()))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from polars.exceptions import PolarsError
@@ -76,3 +76,18 @@ def show(result: Any, stderr: bool = False) -> None:
 
     stream = sys.stderr if stderr else sys.stdout
     Console(file=stream, width=None if stream.isatty() else 200).print(result)
+
+
+def _version(given: bool) -> None:
+    if given:
+        from importlib.metadata import version
+
+        print(f"polarfilter {version('polarfilter')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass

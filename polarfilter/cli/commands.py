@@ -92,6 +92,8 @@ def run(
         compression=compression, scheduler=scheduler, progress=progress, **options,
     )  # fmt: skip
     show(outcome, stderr=True)
+    if output is None and rejected is None and report is None:
+        print("Dry run: nothing was written. Give -o for the kept rows.", file=sys.stderr)
 
 
 @command("rules.yaml orders.parquet", reading, loading)

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import polars as pl
-from pydantic import AfterValidator, WithJsonSchema
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from polarfilter.conditions.field import FieldTest
 from polarfilter.values import numbers, texts
@@ -18,12 +18,24 @@ from polarfilter.values.value import Value
 _STRICT_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?$"
 
 
+def _not_a_pair(given: Any) -> Any:
+    if isinstance(given, list | tuple):
+        raise ValueError('a range is text such as ">=1&<=500"; for [low, high] use between')
+    return given
+
+
 def _valid_range(text: str) -> str:
+    if not text.strip():
+        raise ValueError('the range is empty; in YAML, one that starts with > needs quotes: ">5"')
+    if re.search(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise ValueError("a range compares numbers; for dates use between")
     parse_range(text)
     return str(text)
 
 
-RangeText = Annotated[str, AfterValidator(_valid_range), WithJsonSchema({"type": ["string", "number"]})]
+RangeText = Annotated[
+    str, BeforeValidator(_not_a_pair), AfterValidator(_valid_range), WithJsonSchema({"type": ["string", "number"]})
+]
 
 
 def numbers_within(value: Value, intervals: list[Interval]) -> pl.Expr | None:

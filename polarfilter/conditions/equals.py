@@ -12,6 +12,7 @@ from polarfilter.conditions.entries import Bare
 from polarfilter.conditions.field import SCALARS
 from polarfilter.conditions.listed import ListTest
 from polarfilter.conditions.textset import LONGEST_SET, TextSet
+from polarfilter.errors import quoted
 from polarfilter.values import dates, moments, numbers, texts
 from polarfilter.values.callbacks import evaluate, spread
 from polarfilter.values.exprs import either, is_among, least, never, position
@@ -150,12 +151,18 @@ class Equals(ListTest):
     def reads(self, value: Value) -> pl.Expr | None:
         return value.is_number()
 
+    def _blame(self, wrong: pl.Series, cause: str) -> str:
+        at = wrong.arg_true()[0]
+        return next(self.entries.faults([(at, f"{quoted(self.entries.texts[at])} {cause}")], self.key)).message
+
     def objection(self, value: Value) -> str | None:
         unclear = {"number": numbers.AMBIGUOUS, "time": dates.AMBIGUOUS}.get(value.kind)
         if unclear and str in self.entries.kinds and (found := self.entries.texts.str.contains(unclear)).any():
-            at = found.arg_true()[0]
-            message = f'"{self.entries.texts[at]}" is ambiguous; write it like 1234.5 or 2024-03-25'
-            return next(self.entries.faults([(at, message)], self.key)).message
+            return self._blame(found, "is ambiguous; write it like 1234.5 or 2024-03-25")
+        if value.kind == "number" and self.entries.file and len(self.field) == 1 and not self.strict:
+            read = evaluate(self.entries.texts, lambda text: numbers.read_cell(text, pl.Float64(), None))
+            if read.has_nulls():
+                return self._blame(read.is_null(), "is not a number")
         for entry in self.entries.values if value.untyped and Bare in self.entries.kinds else ():
             if isinstance(entry, Bare) and "." in entry and (number := numbers.exact(entry)) is not None:
                 return f'write "{entry}" in quotes for the text, or {number.normalize():f} for the number'

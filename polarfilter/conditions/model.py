@@ -59,6 +59,8 @@ class Test(Condition, BaseModel):
         name = cls.key if detail["loc"][0] == cls.argument else detail["loc"][0]
         if detail["type"] == "missing":
             return Fault(f"{cls.key} needs {quoted(detail['loc'][-1])}")
+        if detail["type"] == "tuple_type":
+            return Fault(f"{name} should be text or a list of texts, not {quoted(detail['input'])}", (name,))
         if detail["type"] == "value_error":
             return Fault(str(detail["ctx"]["error"]), (name,))
         if detail["type"] == "literal_error":

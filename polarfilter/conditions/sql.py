@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice, product
@@ -102,7 +103,8 @@ class Expression(Condition):
         outcomes = []
         for case in product(*map(_cases, values)):
             parts, rows = zip(*case, strict=True)
-            outcomes.append(every(rows) & self._first_fit(parts, scope))
+            with suppress(RuleError):  # It is false for the values whose types it does not fit.
+                outcomes.append(every(rows) & self._first_fit(parts, scope))
         return or_false(either(outcomes))
 
     def misfits(self, scope: Scope, missing_is_null: bool, lenient: bool) -> Iterator[Fault]:

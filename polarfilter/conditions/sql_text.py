@@ -36,6 +36,8 @@ def parse(sql: str) -> exp.Expr:
         raise ValueError(re.sub(r"\x1b\[\d+m", "", str(error)).split(". Line")[0].splitlines()[0]) from None
     if tree is None or more:
         raise ValueError("it must be one expression")
+    if isinstance(tree.unnest(), exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Mod | exp.DPipe):
+        raise ValueError("it gives a value, not true or false")
     for kinds, why in _REFUSED.items():
         if tree.find(*kinds):
             raise ValueError(why)
@@ -94,7 +96,9 @@ def _edits(found: exp.Column, dtype: pl.DataType | None) -> Iterator[tuple[exp.E
     compared = list(parent.iter_expressions()) if isinstance(parent, exp.Predicate) else []
     # Unquoted, a column such as `user` would be a function to Polars.
     written = name.sql(_DIALECT, identify=True)
-    if dtype is not None and (dtype == pl.String or dtype.is_numeric()) and any(map(_is_moment, compared)):
+    shifted = parent is not None and _is_moment(parent) and not isinstance(parent, exp.Cast)
+    beside_a_date = any(map(_is_moment, compared)) or (shifted and dtype == pl.String)
+    if dtype is not None and (dtype == pl.String or dtype.is_numeric()) and beside_a_date:
         raise pl.exceptions.SchemaError(f"{quoted(found.name)} is not a date")  # Polars would answer false.
     if dtype == pl.String and (bounds := [other for other in compared if other.is_number]):
         large = all(bound.is_int and abs(int(bound.sql())) >= EXACT_FLOATS for bound in bounds)
@@ -110,7 +114,11 @@ def _edits(found: exp.Column, dtype: pl.DataType | None) -> Iterator[tuple[exp.E
 
 
 def _is_moment(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
+    if isinstance(node, exp.Add | exp.Sub):
+        return any(isinstance(term, exp.Interval) for term in node.iter_expressions())
+    if isinstance(node, exp.Cast):
+        return node.to.is_type(*exp.DataType.TEMPORAL_TYPES)
+    return isinstance(node, exp.CurrentDate | exp.CurrentTimestamp)
 
 
 def _moment(text: exp.Expr, dtype: pl.DataType | None) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -111,7 +112,9 @@ def _readable(dtype: Any) -> Any:
     if isinstance(dtype, pa.BaseExtensionType):
         return _readable(dtype.storage_type)
     if types.is_decimal(dtype) and not types.is_decimal128(dtype):
-        return pa.decimal128(dtype.precision, dtype.scale) if dtype.precision <= 38 else pa.float64()
+        return pa.decimal128(dtype.precision, dtype.scale) if dtype.precision <= 38 else pa.large_string()
+    if types.is_date64(dtype):
+        return pa.date32()
     if types.is_list_view(dtype) or types.is_large_list_view(dtype):
         return pa.large_list(dtype.value_type)
     if types.is_timestamp(dtype):
@@ -120,7 +123,7 @@ def _readable(dtype: Any) -> Any:
 
 
 def series(name: str, values: Any) -> pl.Series:
-    """A column as rules see it."""
+    """A column as rules see it. A decimal too wide for Polars is its exact text."""
     if isinstance(values.type, pa.UuidType):
         digits = pl.Series(values.cast(pa.binary(16))).bin.encode("hex")
         return digits.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-").alias(name)
@@ -131,7 +134,10 @@ def series(name: str, values: Any) -> pl.Series:
     readable = _changed(values.type, _readable)
     if types.is_union(readable) or types.is_interval(readable) or has_odd_offset(readable):
         raise DataError(f"the column {quoted(name)} has the type {values.type}, which Polars cannot read")
-    return pl.Series(name, values if readable == values.type else values.cast(readable))
+    found = pl.Series(name, values if readable == values.type else values.cast(readable))
+    if types.is_decimal(values.type) and values.type.scale > 0 and found.dtype == pl.String:
+        return found.str.replace(r"^0E.*", "0").str.replace(r"(\.[0-9]*?[1-9])0*(E|$)|\.0*(E|$)", "${1}${2}${3}")
+    return found
 
 
 def frame(table: Any, names: Sequence[str]) -> pl.DataFrame:
@@ -173,7 +179,7 @@ def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
     for schema, name in zip(schemas, names, strict=True):
         for field in schema:
             known, origin = fields.setdefault(field.name, (field, name))
-            if not known.equals(field):
+            if not known.equals(field, check_metadata=True):
                 fields[field.name] = (_wider(known, field, origin, name), origin)
     everywhere = set.intersection(*(set(schema.names) for schema in schemas))
     agreed = set.intersection(*(set(_still_true(schema.metadata).items()) for schema in schemas))
@@ -184,10 +190,20 @@ def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
 
 
 def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
-    for pair in ([known, field], [one.with_type(_retyped(one.type, _decoded)) for one in (known, field)]):
-        with suppress(pa.ArrowException):
-            return pa.unify_schemas([pa.schema([one]) for one in pair], promote_options="permissive").field(0)
+    """A field that holds the values of both. Metadata, such as a Polars Enum's categories, must be true of both."""
+    agreed = dict((known.metadata or {}).items() & (field.metadata or {}).items())
+    decimal = types.is_decimal(known.type) or types.is_decimal(field.type)
+    if not (decimal and (types.is_floating(known.type) or types.is_floating(field.type))):
+        for change in (_as_decimal if decimal else lambda same: same, partial(_retyped, change=_decoded)):
+            schemas = [pa.schema([one.with_type(change(one.type))]) for one in (known, field)]
+            with suppress(pa.ArrowException):
+                return pa.unify_schemas(schemas, promote_options="permissive").field(0).with_metadata(agreed)
     raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
+
+
+def _as_decimal(dtype: Any) -> Any:
+    """Arrow's own promotion leaves an integer one digit short."""
+    return pa.decimal128(len(str(2**dtype.bit_width)), 0) if types.is_integer(dtype) else dtype
 
 
 def _still_true(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:

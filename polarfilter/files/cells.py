@@ -33,7 +33,8 @@ _READ_AS_OTHER: dict[pl.DataType, str] = {
     dates.INSTANT: f"^{numbers.NUMBER}$",
 }
 
-Fits = tuple[pl.DataType, ...] | None  # None until a cell has been seen
+Fits = list[str] | None  # the names of types; None until a cell has been seen
+_NAMED = {str(dtype): dtype for dtype in _SHAPES}
 
 
 def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = PLAIN) -> pl.Expr:
@@ -60,7 +61,7 @@ def fitting(cells: pl.Series, spelling: Spelling = PLAIN) -> Fits:
             return not plain.str.contains(_TOO_PRECISE).any()
         return not evaluate(cells, lambda text: typed(text, dtype, spelling)).has_nulls()
 
-    return tuple(dtype for dtype in _SHAPES if fits(dtype, cells.head(8)) and (len(cells) <= 8 or fits(dtype, cells)))
+    return [str(dtype) for dtype in _SHAPES if fits(dtype, cells.head(8)) and (len(cells) <= 8 or fits(dtype, cells))]
 
 
 def readable(cells: pl.Series, spelling: Spelling) -> Fits:
@@ -79,7 +80,7 @@ def readable(cells: pl.Series, spelling: Spelling) -> Fits:
         read = partial(typed, dtype=dtype, spelling=spelling)
         return not any(evaluate(some, read).has_nulls() for some in (filled.head(8), filled))
 
-    fits = tuple(dtype for dtype in _READ_AS_OTHER if reads(dtype, cells))
+    fits = [str(dtype) for dtype in _READ_AS_OTHER if reads(dtype, cells)]
     for dtype, reading in ((pl.Float64(), "number"), (dates.INSTANT, "date")) if not fits else ():
         if doubt := ambiguity(reading, spelling):
             unclear = cells.str.contains(doubt.pattern)
@@ -106,8 +107,8 @@ def ambiguity(reading: str | None, spelling: Spelling) -> Ambiguity | None:
 
 def narrow(fits: Iterable[Fits]) -> Fits:
     seen = [types for types in fits if types is not None]
-    return tuple(dtype for dtype in seen[0] if all(dtype in types for types in seen)) if seen else None
+    return [name for name in seen[0] if all(name in types for types in seen)] if seen else None
 
 
 def best(fits: Fits) -> pl.DataType:
-    return fits[0] if fits else pl.String()
+    return _NAMED[fits[0]] if fits else pl.String()

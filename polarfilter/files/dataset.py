@@ -50,7 +50,7 @@ class Dataset:
     def whole(self) -> Whole:
         delimited = [source for source in self.sources if isinstance(source, DelimitedSource)]
         typed = delimited[0].wanted.typed if delimited else ()
-        return Whole(self.partitions, DelimitedSource.types(delimited, typed) if typed else {})
+        return Whole(self.partitions, DelimitedSource.sql_types(delimited, typed) if typed else {})
 
     def layouts(self) -> list[Layout]:
         """The distinct layouts of the files that have columns, each with the columns of the others as nulls."""

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import fs
 
-from polarfilter.errors import DataError
+from polarfilter.errors import DataError, RuleError
 
 S3 = "s3://"
 STANDARD = "-"
@@ -33,6 +33,8 @@ def is_remote(path: str) -> bool:
 
 def as_path(path: str | os.PathLike[str]) -> str:
     path = os.fspath(path)
+    if not path:
+        raise RuleError("a path is empty; if it comes from a shell variable, that is not set")
     if url := re.match(r"([a-z][a-z0-9+]+)://", path):
         if url[0] != S3:
             raise DataError(f"{url[0]} is not supported; use a local path or {S3}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from polarfilter.errors import Fault, RuleError, unknown
+from polarfilter.files.options import split_name
 from polarfilter.formats import ckafka, json_text, native, procesio, yaml_text
 from polarfilter.formats.document import LARGEST_FILE, Document, check_depth
 from polarfilter.formats.teraslice import job as teraslice
@@ -62,6 +63,8 @@ def _text(path: Path, encoding: str | None) -> str:
 
 
 def _read(path: Path, encoding: str | None) -> Document:
+    if split_name(path.name)[1] in ("parquet", "arrow", "csv", "tsv", "xlsx"):
+        raise RuleError(f"{path}: this is a table; the rule file comes first, and then the input")
     text, name = _text(path, encoding), str(path)
     try:
         data, lines = json_text.parse(text, name)

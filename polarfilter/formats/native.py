@@ -118,6 +118,8 @@ def _test(document: Document, key: str, given: dict[str, Any], location: Locatio
 def _without_test(document: Document, given: Mapping[str, Any], location: Location) -> Condition:
     options = {key for test in TESTS.values() for key in test.written_keys()}
     for key in given:
+        if key in ("column", "col", "columns") and "field" not in given:
+            return document.fault((*location, key), f'unknown key {quoted(key)}; a column is named by "field"')
         if key not in options:
             return document.fault((*location, key), unknown("key", key, [*TESTS, *_LOGIC, "field"]))
     return document.fault(location, f"this condition has no test{suggest('', [*TESTS, *_LOGIC])}")

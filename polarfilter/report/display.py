@@ -39,9 +39,9 @@ def html(template: str, page: bool = False, **values: Any) -> str:
 
 
 def line(text: str, style: str = "") -> Any:
-    from rich.text import Text
+    import rich.text
 
-    return Text(printable(text), style)
+    return rich.text.Text(printable(text), style)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Any:
@@ -58,6 +58,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Any:
     for row in rows:
         found.add_row(*(line(count(cell) if cell is None or type(cell) is int else str(cell)) for cell in row))
     return found
+
+
+class Text(str):
+    """Text that Jupyter shows as its lines, not as one quoted string."""
+
+    __slots__ = ()
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
 
 class Shown:

@@ -47,6 +47,7 @@ class Report(Shown):
         self.rows, self.rejected = tally.rows, tally.rejected
         self.kept = self.rows - self.rejected
         self.detailed, self.files, self.resumed, self.titles = detailed, files, resumed, tally.titles
+        self.withdrawn: list[str] = []  # sources that are gone, whose earlier outputs a run removed
         self.now = judge.now.isoformat() if judge.rules.is_relative else None
         self.rules: list[RuleReport] = []
         remaining = self.rows
@@ -93,7 +94,7 @@ class Report(Shown):
         >>> pf.Filter(pf.drop(pf.field("value").equals(1), name="one")).report([1, 2]).to_dict()["rules"][0]["rejected"]
         1
         """
-        extra = {"files": self.files, "now": self.now, "titles": self.titles}
+        extra = {"files": self.files, "now": self.now, "titles": self.titles, "withdrawn": self.withdrawn}
         counts = {"rows": self.rows, "kept": self.kept, "rejected": self.rejected}
         return counts | {key: value for key, value in extra.items() if value} | {"rules": list(map(asdict, self.rules))}
 
@@ -123,6 +124,9 @@ class Report(Shown):
             yield f"{len(self.titles) - 5:,} more files had title lines; the JSON report lists them"
         if self.resumed:
             yield f"Resumed: {self.resumed:,} of {self.files:,} files were already done"
+        if self.withdrawn:
+            gone = f"{plural(len(self.withdrawn), 'file')} no longer in the input, such as {self.withdrawn[0]}"
+            yield f"Removed the earlier output of {gone}"
         if self.now:
             yield f"Relative dates count from {self.now}"
 

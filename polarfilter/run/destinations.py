@@ -9,7 +9,7 @@ from polarfilter.adapters.files import Files
 from polarfilter.errors import DataError, RuleError
 from polarfilter.files import storage
 from polarfilter.files.finding import InputFile, Root
-from polarfilter.files.options import Format, format_of, named_format, split_name
+from polarfilter.files.options import Format, named_format, split_name
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,13 @@ class Destination:
         is_folder = name != storage.STANDARD and (name.endswith(("/", os.sep)) or storage.is_folder(name))
         if is_folder or name == storage.STANDARD:
             return cls(name, is_folder, named_format(format) if format else None)
-        named = format if format_wins or not split_name(name)[1] else None
-        return cls(name, False, format_of(name, named, "--output-format"))
+        by_name = split_name(name)[1]
+        if not format and not by_name:
+            advice = (
+                "end it in .parquet, .arrow, .csv, .tsv, .jsonl or .json, or in / for a folder, or give --output-format"
+            )
+            raise DataError(f"{name}: the name does not tell the format; {advice}")
+        return cls(name, False, named_format(format) if format and (format_wins or not by_name) else by_name)
 
     def format_for(self, file: InputFile) -> Format:
         return self.format or ("parquet" if file.format == "xlsx" else file.format)

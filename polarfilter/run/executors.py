@@ -29,7 +29,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise RuleError("--scheduler needs the dask extra: pip install 'polarfilter[dask]'") from None
+        raise RuleError("--scheduler needs the dask extra: pip install 'dask[dataframe,distributed]'") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -3,8 +3,9 @@
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from hashlib import sha256
 from typing import Any, Self
 
 from polarfilter.engine.tally import Tally
@@ -15,6 +16,7 @@ from polarfilter.run.tasks import Staged, Task
 
 SUCCESS = "_SUCCESS"
 _MANIFEST = ".polarfilter/manifest.json"
+_ENDING = 2**16
 _STAGING = ".polarfilter/staged"
 
 
@@ -55,9 +57,16 @@ class Folder:
         except ValueError:
             raise DataError(f"{path}: this record of an earlier run is damaged; empty the output folder") from None
 
+    def sources(self) -> set[str]:
+        return {entry["source"] for entry in self._files.values()}
+
     def _is_ours(self, relative: str) -> bool:
-        """Whether a file is as we left it. A copy of the folder has other times, so only its size counts."""
-        return self._present[relative].size in self._files.get(relative, {}).get("sizes", ())
+        """Whether a file is as we left it. A copy of the folder has other times, so there its content tells."""
+        entry, stamp = self._files.get(relative, {}), self._present[relative]
+        if entry.get("stamp") == list(stamp):
+            return True
+        endings = entry.get("endings")
+        return stamp.size in entry.get("sizes", ()) and (not endings or _ending(f"{self.path}/{relative}") in endings)
 
     def check(self, outputs: Sequence[tuple[Task, Staged]], is_input: Callable[[str], bool]) -> None:
         """Refuse to replace a file that is someone else's, or that came from outside this run's input."""
@@ -75,13 +84,13 @@ class Folder:
                     f"{name}: this holds the rows of {source}, which is not part of this input; choose another folder"
                 )
 
-    def finished(self, task: Task, staged: Staged) -> Tally | None:
+    def finished(self, staged: Staged) -> Tally | None:
         """The tally of a task whose output is staged or published already."""
         data, record = (path.removeprefix(f"{self.path}/") for path in (staged.data, staged.record))
         if data in self._present and record in self._present:
             return Tally.from_json(self._read(record))
         entry, stamp = self._files.get(staged.relative, {}), self._present.get(staged.relative)
-        if stamp and entry.get("key") == task.key and entry["stamp"] == list(stamp):
+        if stamp and entry.get("key") == staged.key and entry["stamp"] == list(stamp):
             return Tally.from_json(entry["tally"])
         return None
 
@@ -92,21 +101,20 @@ class Folder:
             write_whole(f"{self.staging}/now", json.dumps(now).encode())
 
     def publish(
-        self, outputs: Sequence[tuple[Task, Staged, Tally]], superseded: Callable[[str], bool], now: str | None
+        self, outputs: Sequence[tuple[Task, Staged, Tally]], superseded: Container[str], now: str | None
     ) -> None:
         """Move staged files into place, and remove our earlier outputs of sources that are `superseded`."""
         self._present, waiting = storage.walk(self.path), storage.walk(self.staging)
-        moving = [(task, staged) for task, staged, _ in outputs if staged.basename in waiting]
+        moving = [(task, staged) for task, staged, _ in outputs if staged.key in waiting]
         current = {staged.relative for _, staged, _ in outputs}
         stale = [
             relative
             for relative, entry in self._files.items()
-            if relative not in current and superseded(entry["source"])
+            if relative not in current and entry["source"] in superseded
         ]
         # Claimed first, so that a run which is killed half-way leaves no file that the next takes for a stranger's.
         for task, staged in moving:
-            sizes = [*self._files.get(staged.relative, {}).get("sizes", ()), waiting[staged.basename].size]
-            self._files[staged.relative] = {"source": task.file.path, "sizes": sizes}
+            self._claim(staged, task.file.path, waiting[staged.key].size)
         self._save(now)
         if moving or stale:
             storage.remove(f"{self.path}/{SUCCESS}")
@@ -115,17 +123,19 @@ class Folder:
         for relative in stale:
             self._withdraw(relative)
         stamps = storage.walk(self.path)
-        for task, staged, tally in outputs:
-            stamp = stamps[staged.relative]
-            self._files[staged.relative] = {
-                "source": task.file.path,
-                "sizes": [stamp.size],
-                "stamp": list(stamp),
-                "key": task.key,
-                "tally": tally.to_json(),
-            }
+        for _, staged, tally in outputs:
+            entry, stamp = self._files[staged.relative], stamps[staged.relative]
+            entry.update(sizes=[stamp.size], endings=entry.get("endings", [])[-1:])
+            entry.update(stamp=list(stamp), key=staged.key, tally=tally.to_json())
         self._save(now)
         storage.remove_folder(self.staging)
+
+    def _claim(self, staged: Staged, source: str, size: int) -> None:
+        """Until it has been moved, both the earlier file and the staged one are ours."""
+        sizes, endings = [size], [_ending(staged.data)]
+        if earlier := self._present.get(staged.relative):
+            sizes, endings = [earlier.size, *sizes], [_ending(f"{self.path}/{staged.relative}"), *endings]
+        self._files[staged.relative] = {"source": source, "sizes": sizes, "endings": endings}
 
     def _withdraw(self, relative: str) -> None:
         """Forget an earlier output, and remove it unless someone has changed it."""
@@ -162,3 +172,10 @@ def _locked(folder: str, name: str) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def _ending(path: str) -> str:
+    """A digest of a file's last bytes, which cost little to read however large it is."""
+    with storage.blaming(path), storage.open_random(path) as file:
+        size = file.size()
+        return sha256(file.read_at(min(size, _ENDING), max(size - _ENDING, 0))).hexdigest()[:16]

@@ -33,6 +33,9 @@ class Sink(NamedTuple):
     writer: Writer
 
 
+Sinks = tuple[Sink | None, Sink | None]  # for kept rows, and for rejected ones
+
+
 @dataclass(frozen=True)
 class Job:
     """What is the same for every file of a run."""

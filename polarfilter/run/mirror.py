@@ -1,5 +1,6 @@
 """A run that goes file by file: into mirrored folders, on workers, or picking up an earlier run."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -13,12 +14,13 @@ from polarfilter.files import storage
 from polarfilter.files.finding import InputFile
 from polarfilter.files.read.parquet import ParquetSource
 from polarfilter.files.read.source import Source
+from polarfilter.files.read.untyped import UntypedSource
 from polarfilter.files.threads import in_order
 from polarfilter.files.write.target import Target
 from polarfilter.run.destinations import Destination, refuse_overwriting
 from polarfilter.run.executors import distribute
 from polarfilter.run.folder import Folder
-from polarfilter.run.job import Job, Sink, Watcher
+from polarfilter.run.job import Job, Sinks, Watcher
 from polarfilter.run.tasks import Staged, Task
 
 # On a cluster, a Parquet file is divided into parts of about this many rows.
@@ -82,14 +84,13 @@ class Mirror:
                 self.tasks.append(self._task(fingerprint, source.file, groups, at if len(parts) > 1 else None))
 
     def _task(self, fingerprint: str, file: InputFile, groups: range | None, part: int | None) -> Task:
-        names = [side and side[0].relative(file, part) for side in self.sides]
-        key = _digest(fingerprint, file.path, file.stamp, groups, names)
-
-        def staged(destination: Destination, folder: Folder) -> Staged:
+        def staged(role: str, destination: Destination, folder: Folder) -> Staged:
             name, format = destination.relative(file, part), destination.format_for(file)
+            key = _digest(fingerprint, file.path, file.stamp, groups, name, role)
             return Staged(name, Target(f"{folder.name}/{name}", f"{folder.staging}/{key}", format, self.compression))
 
-        return Task(file, groups, key, tuple(side and staged(*side) for side in self.sides))
+        sides = zip(("kept", "rejected"), self.sides, strict=True)
+        return Task(file, groups, tuple(side and staged(role, *side) for role, side in sides))
 
     def _parts(self, source: Source) -> Sequence[range | None]:
         if self.executor is None or not isinstance(source, ParquetSource) or source.estimated_rows() < 2 * PART_ROWS:
@@ -104,9 +105,7 @@ class Mirror:
     def _finished(self) -> dict[int, Tally]:
         found = {}
         for at, task in enumerate(self.tasks):
-            tallies = [
-                folder.finished(task, staged) for side, folder in self._folders() if (staged := task.outputs[side])
-            ]
+            tallies = [folder.finished(staged) for side, folder in self._folders() if (staged := task.outputs[side])]
             if tallies[0] and all(tallies):
                 found[at] = tallies[0]
         return found
@@ -122,13 +121,20 @@ class Mirror:
                 self._plan()
         self.tallies = self._finished()
 
-    def filter(self, sinks: tuple[Sink | None, Sink | None], watch: Watcher) -> Tally:
+    def filter(self, sinks: Sinks, watch: Watcher) -> Tally:
         for folder in self.folders:
             folder.begin(self._now, resume=bool(self.tallies))
         for tally in self.tallies.values():
             watch(tally)
-        pending = [at for at in range(len(self.tasks)) if at not in self.tallies]
+        self._run([at for at in range(len(self.tasks)) if at not in self.tallies], sinks, watch)
+        if mistyped := self._pool_types():
+            self._run(mistyped, (None, None), lambda _: None)
+        total = Tally()
+        for at in range(len(self.tasks)):
+            total.add(self.tallies[at])
+        return total
 
+    def _run(self, pending: list[int], sinks: Sinks, watch: Watcher) -> None:
         def work(at: int) -> Tally:
             return self.tasks[at].run(self.job, watch, self.sources[at], sinks)
 
@@ -143,24 +149,36 @@ class Mirror:
         else:
             with closing(in_order(work, pending)) as tallies:
                 self.tallies.update(zip(pending, tallies, strict=True))
-        total = Tally()
-        for at in range(len(self.tasks)):
-            total.add(self.tallies[at])
-        return total
+
+    def _pool_types(self) -> list[int]:
+        """A folder is read as one table, so its files need the same types. Returns the tasks that wrote others."""
+        converted: dict[type[UntypedSource], dict[int, UntypedSource]] = defaultdict(dict)
+        for at, source in enumerate(self.sources):
+            if isinstance(source, UntypedSource) and self.tasks[at].converts:
+                converted[type(source)][at] = source
+        mistyped = []
+        for kind, sources in converted.items():
+            pooled = kind.pooled([self.tallies[at].evidence for at in sources])
+            for at, source in sources.items():
+                if list(source.dtypes(self.tallies[at].evidence).items()) != list(source.dtypes(pooled).items()):
+                    self.tasks[at] = replace(self.tasks[at], evidence=pooled)
+                    mistyped.append(at)
+        return mistyped
 
     def files_done(self) -> int:
         waiting = {task.file.path for at, task in enumerate(self.tasks) if at not in self.tallies}
         return len(self.files.files) - len(waiting)
 
+    def gone(self) -> list[str]:
+        """The sources that have left the input since their outputs were written; none if --where left files unread."""
+        if len(self.files.files) < len(self.files.found):
+            return []
+        earlier = {source for folder in self.folders for source in folder.sources()}
+        absent = earlier - {file.path for file in self.files.found}
+        return sorted(source for source in absent if self._is_input(source) and not storage.stamp(source))
+
     def publish(self) -> None:
-        read, found = {file.path for file in self.files.files}, {file.path for file in self.files.found}
-
-        def superseded(source: str) -> bool:
-            """Read again under another name, or gone from the input. With --where, unread files are left alone."""
-            return source in read or (
-                source not in found and len(read) == len(found) and self._is_input(source) and not storage.stamp(source)
-            )
-
+        superseded = {*(file.path for file in self.files.files), *self.gone()}
         for side, folder in self._folders():
             outputs = [(task, staged, self.tallies[at]) for at, (task, staged) in enumerate(self._outputs(side))]
             folder.publish(outputs, superseded, self._now)

@@ -126,8 +126,22 @@ class Run:
             mirror.resume(self.now_is_given)
         return mirror
 
+    def _report(self, tally: Tally, mirror: Mirror | None, resumed: int) -> Report:
+        judge = mirror.job.judge if mirror else self.judge  # Resuming may have changed `now`.
+        if faults := idle_faults(judge.rules, tally, judge.missing == "null"):
+            raise RuleError(*faults)
+        if not tally.rows and judge.missing != "null":
+            self.files.refuse_idle_where()
+        report = Report(judge, tally, bool(self.report), len(self.files.files), resumed)
+        if mirror and not self._is_over_limit(report):
+            report.withdrawn = mirror.gone()
+        return report
+
+    def _is_over_limit(self, report: Report) -> bool:
+        return self.max_rejected is not None and report.rejected > self.max_rejected * report.rows + 1e-9
+
     def _enforce_limit(self, report: Report) -> None:
-        if self.max_rejected is not None and report.rejected > self.max_rejected * report.rows + 1e-9:
+        if self.max_rejected is not None and self._is_over_limit(report):
             found = f"{report.rejected:,} of {report.rows:,} rows ({share(report.rejected, report.rows)})"
             limit = f"{self.max_rejected * 100:g}%"
             raise TooManyRejected(f"{found} were rejected, over the limit of {limit}; no output was written", report)
@@ -154,10 +168,7 @@ class Run:
             targets = [self._target(found, outputs) for found in (self.kept, self.rejected)]
             with replacing(self.report) if self.report else nullcontext() as page:
                 tally = self._filter(job, mirror, targets)
-                if faults := idle_faults(self.judge.rules, tally, self.judge.missing == "null"):
-                    raise RuleError(*faults)
-                judge = mirror.job.judge if mirror else self.judge  # Resuming may have changed `now`.
-                report = Report(judge, tally, job.detailed, len(self.files.files), resumed)
+                report = self._report(tally, mirror, resumed)
                 if page:
                     written = report.to_html() if str(self.report).lower().endswith(".html") else report.to_json()
                     storage.write_bytes(page, written.encode(errors="backslashreplace"))

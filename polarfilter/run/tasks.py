@@ -9,10 +9,12 @@ from polarfilter.engine.tally import Tally
 from polarfilter.files import storage
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.finding import InputFile
+from polarfilter.files.read.opening import reads_alike
 from polarfilter.files.read.parquet import ParquetSource
 from polarfilter.files.read.source import Source
+from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.write.target import Target
-from polarfilter.run.job import Job, Sink, Watcher
+from polarfilter.run.job import Job, Sinks, Watcher
 
 
 class Staged(NamedTuple):
@@ -24,7 +26,8 @@ class Staged(NamedTuple):
         return str(self.target.path)
 
     @property
-    def basename(self) -> str:
+    def key(self) -> str:
+        """Changes with the input, the rules, their lists and the options."""
         return self.data.rpartition("/")[2]
 
     @property
@@ -37,20 +40,26 @@ class Staged(NamedTuple):
 class Task:
     file: InputFile
     groups: range | None
-    key: str  # changes with the input, the rules, their lists and the options
     outputs: tuple[Staged | None, ...]  # for kept rows, and for rejected ones
+    evidence: Evidence | None = None  # that of all the files, where the types of this one's own would differ
+
+    @property
+    def converts(self) -> bool:
+        return any(staged and not reads_alike(self.file.format, staged.target.format) for staged in self.outputs)
 
     def run(
         self,
         job: Job,
         watch: Watcher,
         source: Source | None = None,
-        sinks: tuple[Sink | None, Sink | None] = (None, None),
+        sinks: Sinks = (None, None),
     ) -> Tally:
         """Safe to run twice, even at once: each attempt writes under a name of its own, and the results are equal."""
         source = source or job.reader.open(self.file)
         if self.groups is not None and isinstance(source, ParquetSource):
             source.restrict(self.groups)
+        if self.evidence is not None and isinstance(source, UntypedSource):
+            source.evidence = self.evidence
         attempt = f".{secrets.token_hex(4)}"
         kept, rejected = (
             replace(staged.target, path=staged.data + attempt) if staged else sink
@@ -63,6 +72,8 @@ class Task:
             for staged in outputs:
                 storage.remove(staged.data + attempt)
             raise
+        if isinstance(source, UntypedSource):
+            tally.evidence = source.evidence or {}
         for staged in outputs:
             storage.move(staged.data + attempt, staged.data)
             storage.write_bytes(staged.record + attempt, json.dumps(tally.to_json()).encode())

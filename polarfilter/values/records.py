@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -20,8 +20,10 @@ from polarfilter.values.paths import ABSENT
 MIXED = f"{PRIVATE}as_"
 MOST_KEYS = 64
 DEEPEST = 64
+_MOST_DIGITS = 38
 
 _SCALARS = (bool, int, float, str, bytes, Decimal, datetime, date, time, timedelta)
+_MISSING = ("NaTType", "NAType")  # pandas' nulls
 _DTYPES: dict[type, type[pl.DataType]] = {float: pl.Float64, bool: pl.Boolean}
 
 
@@ -51,25 +53,27 @@ def series(values: Sequence[Any], depth: int = 0) -> pl.Series:
     if depth > DEEPEST:
         raise DataError(f"a value that the rules read is nested more than {DEEPEST} levels deep")
     kinds = {kind: _kind(kind) for kind in set(map(type, values)) - {type(None)}}
+    if any(kind.__name__ in _MISSING for kind in kinds):
+        return series([None if type(value).__name__ in _MISSING else value for value in values], depth)
     distinct = set(kinds.values())
     if not distinct:
         return pl.Series(dtype=pl.Null).extend_constant(None, len(values))
     if distinct == {int, float} and all(abs(x) <= EXACT_FLOATS for x in values if type(x) is not float and x):
         return pl.Series(values, dtype=pl.Float64, strict=False)
     kind = distinct.pop()
-    if not distinct and kind is not datetime and (only := _column(values, kind, depth)) is not None:
+    if not distinct and kind not in (datetime, Decimal) and (only := _column(values, kind, depth)) is not None:
         return only
     return _mixed(values, kinds, depth)
 
 
 def _mixed(values: Sequence[Any], kinds: dict[type, type], depth: int) -> pl.Series:
-    """Times with and without a zone count as two types, and an integer too wide for any type as a float."""
+    """Times with and without a zone count as two types, and a number that no exact type holds as a float."""
     groups: dict[tuple[type, bool], dict[int, Any]] = defaultdict(dict)
     for row, value in enumerate(values):
         if value is None:
             continue
         kind = kinds[type(value)]
-        if kind is int and not -(2**127) <= value < 2**127:
+        if (kind is int and not -(2**127) <= value < 2**127) or (kind is Decimal and not value.is_finite()):
             kind, value = float, float(Decimal(value))
         groups[kind, kind is datetime and value.tzinfo is None][row] = value
     parts = {}
@@ -84,7 +88,7 @@ def _mixed(values: Sequence[Any], kinds: dict[type, type], depth: int) -> pl.Ser
 def _kind(kind: type) -> type:
     if issubclass(kind, Mapping):
         return dict
-    if issubclass(kind, list | tuple):
+    if issubclass(kind, list | tuple | set | frozenset):
         return list
     if kind.__module__ == "numpy":
         names = {"bool": bool, "int": int, "uint": int, "float": float, "str_": str, "ndarray": list}
@@ -105,12 +109,24 @@ def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
             except (OverflowError, TypeError):
                 continue
         return None
+    if kind is datetime and len({value.tzinfo for value in values}) > 1:  # A column has one zone.
+        return pl.Series([value.astimezone(UTC) for value in values])
+    if kind is Decimal:
+        return _decimals(values)
     if kind is str or kind is object:
         try:
             return pl.Series(values, dtype=pl.String)
         except (TypeError, UnicodeError, ValueError):  # Another object, or half of a surrogate pair.
             return pl.Series([None if value is None else _encodable(value) for value in values], dtype=pl.String)
     return pl.Series(values, dtype=_DTYPES.get(kind), strict=False)
+
+
+def _decimals(values: Sequence[Decimal]) -> pl.Series:
+    """As text, if together they need more digits than Polars has."""
+    whole = max(value.adjusted() + 1 for value in values)
+    scale = max(-int(value.as_tuple().exponent) for value in values)
+    fits = max(whole, 0) + max(scale, 0) <= _MOST_DIGITS
+    return pl.Series(values, dtype=pl.Decimal(scale=max(scale, 0))) if fits else pl.Series(list(map(str, values)))
 
 
 def _encodable(value: object) -> str:

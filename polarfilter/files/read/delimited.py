@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from polarfilter.errors import DataError, plural, quoted
-from polarfilter.files import arrow, cells, text
+from polarfilter.files import cells, text
 from polarfilter.files.finding import InputFile
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.read.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
-from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
+from polarfilter.files.read.source import Batch, Piece, pieces_of
+from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.text import RawRows
 from polarfilter.files.threads import in_order
 from polarfilter.values import numbers
@@ -28,7 +29,7 @@ _HEAD_BYTES = 2**19
 _QUOTE = ord('"')
 
 
-class DelimitedSource(Source):
+class DelimitedSource(UntypedSource):
     def __init__(self, file: InputFile, options: ReadOptions, wanted: Wanted) -> None:
         super().__init__(file, options, wanted)
         blocks = self._blocks()
@@ -186,7 +187,7 @@ class DelimitedSource(Source):
         return DataError(f"{self.file.name}: a line before line {line} does not have the header's {width} cells")
 
     @classmethod
-    def types(cls, sources: Sequence[Self], names: Collection[str]) -> dict[str, pl.DataType]:
+    def sql_types(cls, sources: Sequence[Self], names: Collection[str]) -> dict[str, pl.DataType]:
         """The types in which SQL sees these columns, in all the files."""
         return {name: cells.best(fits) for name, fits in cls._fits(sources, cells.readable, names).items()}
 
@@ -203,7 +204,7 @@ class DelimitedSource(Source):
 
         def survey(task: tuple[Self, Piece]) -> dict[str, cells.Fits]:
             source, piece = task
-            unsettled = [name for name in source.header.names if fits.get(name, ()) != ()]
+            unsettled = [name for name in source.header.names if fits.get(name, []) != []]
             frame = source.parse(piece.load().rows, unsettled)  # type: ignore[arg-type]
             try:
                 return {name: fit(frame.get_column(name), source._spellings[name]) for name in unsettled}
@@ -215,11 +216,17 @@ class DelimitedSource(Source):
         return fits
 
     @classmethod
-    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
+    def gather(cls, sources: Sequence[Self]) -> Evidence:
+        return dict(cls._fits(sources, cells.fitting))
+
+    @classmethod
+    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
+        names = dict.fromkeys(chain.from_iterable(found))
+        return {name: cells.narrow(evidence.get(name) for evidence in found) for name in names}
+
+    def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
         """A column without a single cell is Null, so that it gives way to the type of any other file."""
-        found = cls._fits(sources, cells.fitting)
-        types = {name: pl.Null() if fits is None else cells.best(fits) for name, fits in found.items()}
-        return [arrow.schema_of({name: types[name] for name in source.header.names}) for source in sources]
+        return {name: pl.Null() if evidence[name] is None else cells.best(evidence[name]) for name in self.header.names}
 
     def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
         frame = self.parse(rows, self.header.names)

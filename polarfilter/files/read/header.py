@@ -60,7 +60,9 @@ def header_row(rows: Sequence[Sequence[str]], fields: Collection[str]) -> tuple[
             width = len(rows[best[0]])
             sparse = widest < filled and widest <= max(2, filled // 2)
             misfit = width != len(cells) and all(len(row) == len(cells) for row in rows[at:] if _filled(row))
-            lone_title = sparse and widest == 1 and len(cells) > width and not best[1]
+            # Without a field to go by, two cells under one might as well be a stray separator in a single column.
+            clear = named or len(cells) > 2 or not _filled(rows[at - 1])
+            lone_title = sparse and widest == 1 and len(cells) > width and not best[1] and clear
             if lone_title or (named > best[1] and (sparse or misfit)):
                 best = (at, named)
         widest = max(widest, filled)
@@ -85,6 +87,8 @@ def find_header(head: str, default: str, options: ReadOptions, fields: Collectio
                 cells = rows_of(unpadded(pl.Series([text]), separator).item(), separator, 1)[0][0]
             header = Header(column_names(cells, fields, name), text, separator, skipped + body[:start], padded)
             choices.append(((named, steady, -at, len(cells) * (len(cells) > 1)), header))
+    if not choices and options.skip_rows and head.strip():
+        raise DataError(f"{name}: --skip-rows {options.skip_rows} leaves no header")
     if not choices:
         return Header((), "", options.separator or default, head)
     return max(choices, key=lambda choice: choice[0])[1]

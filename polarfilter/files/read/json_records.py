@@ -1,6 +1,5 @@
 """Reads JSON Lines and JSON arrays. Each record keeps its bytes, and only the keys that rules read are converted."""
 
-import copy
 import json
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,9 +14,9 @@ from pydantic_core import from_json
 
 from polarfilter.errors import DataError
 from polarfilter.files import arrow, text
-from polarfilter.files.read import json_text
-from polarfilter.files.read.json_types import Shape
-from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
+from polarfilter.files.read import json_text, json_types
+from polarfilter.files.read.source import Batch, Piece, pieces_of
+from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.text import RawRows
 from polarfilter.files.threads import in_order
 from polarfilter.values import records
@@ -29,10 +28,9 @@ from polarfilter.values.paths import ABSENT, as_index
 _SAMPLE = 64
 
 
-class JsonSource(Source):
+class JsonSource(UntypedSource):
     layout = Layout(records=True)
     has_bom = False
-    as_text: frozenset[str] = frozenset()  # keys that no single type fits
 
     def pieces(self) -> Iterator[Piece]:
         blocks = text.blocks(self.file.path, self.options.encoding, self.file.name)
@@ -82,7 +80,7 @@ class JsonSource(Source):
         """The view by Arrow's parser, if each field keeps the type that it has in the first records."""
         sample = self.decode(RawRows(rows.records[:_SAMPLE]), numbers)
         paths = sorted(self.wanted.paths, key=str)
-        shape = Shape({dict})
+        examples = []
         for path in paths:
             into_list = any(as_index(step) is not None or step == "length" for step in path.steps[1:])
             if into_list or (path.steps != (path.name,) and may_have_key(rows, path.name)):
@@ -90,8 +88,8 @@ class JsonSource(Source):
             values = [value for record in sample if (value := path.pick(record)) is not ABSENT and value is not None]
             for step in reversed(path.steps):
                 values = [{step: value} for value in values or [""]]
-            shape.add(values)
-        table = _read_as(rows, shape, "ignore")
+            examples += values
+        table = _read_as(rows, _members(examples), "ignore")
         if table is None:
             return None
         columns = {}
@@ -107,34 +105,43 @@ class JsonSource(Source):
         return frame_of(columns, height=len(rows))
 
     @classmethod
-    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
-        shape = Shape()
+    def gather(cls, sources: Sequence[Self]) -> Evidence:
+        known: Evidence = {}
 
-        def unfamiliar(task: tuple[Self, Piece]) -> list[dict[str, Any]]:
+        def unfamiliar(task: tuple[Self, Piece]) -> Evidence:
+            """Arrow's parser confirms that records fit what is known, far faster than they can be looked through."""
             source, piece = task
             rows: Any = piece.load().rows
+            so_far = known or _members(source.decode(RawRows(rows.records[:_SAMPLE])))
             long_numbers = text.as_lines(rows.records).str.contains(r"[:,\[]\s*-?[0-9]{16}").any()
-            return source.decode(rows) if long_numbers or _read_as(rows, known, "error") is None else []
+            return _members(source.decode(rows)) if long_numbers or _read_as(rows, so_far, "error") is None else so_far
 
-        known = Shape()
         for found in in_order(unfamiliar, pieces_of(sources)):
-            if found:
-                known = copy.deepcopy(shape.add(found))
-        types = {key: member.dtype() for key, member in shape.members.items()}
-        for source in sources:
-            source.as_text = frozenset(key for key, dtype in types.items() if dtype is None)
-        schema = {key: pl.String() if dtype is None else dtype for key, dtype in types.items()}
-        return [arrow.schema_of(schema)] * len(sources)
+            known = cls.pooled([known, found])
+        return known
+
+    @classmethod
+    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
+        return json_types.common_members(found)
+
+    def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
+        return {key: json_types.dtype_of(shape) for key, shape in evidence.items()}
+
+    @property
+    def as_text(self) -> set[str]:
+        """The keys that no single type fits."""
+        return {key for key, dtype in self.dtypes(self.evidence or {}).items() if dtype is None}
 
     def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
         """A key that no single type fits becomes the JSON text of each value, which loses nothing."""
-        if not self.as_text and (table := _read(rows, arrow.schema_of(schema), "ignore")) is not None:
+        as_text = self.as_text
+        if not as_text and (table := _read(rows, arrow.schema_of(schema), "ignore")) is not None:
             return arrow.frame(table, table.schema.names)
         decoded = self.decode(rows)
         columns = {}
         for key, dtype in schema.items():
             values = [record.get(key) for record in decoded]
-            if key in self.as_text:
+            if key in as_text:
                 values = [None if value is None else json.dumps(value, ensure_ascii=False) for value in values]
             try:
                 columns[key] = pl.Series(pa.array(values, pl.Series(dtype=dtype).to_arrow().type))
@@ -149,10 +156,14 @@ def may_have_key(rows: RawRows, name: str) -> bool:
     return text.as_lines(rows.records).str.contains(json.dumps(name, ensure_ascii=False), literal=True).any()
 
 
-def _read_as(rows: RawRows, shape: Shape, other_keys: str) -> Any:
+def _members(records: Sequence[dict[str, Any]]) -> Evidence:
+    return json_types.shape_of(records).get("members", {})
+
+
+def _read_as(rows: RawRows, members: Evidence, other_keys: str) -> Any:
     """The records as an Arrow table, or None if any of them does not have this shape."""
-    dtype = shape.dtype()
-    return _read(rows, arrow.schema_of(dtype.to_schema()), other_keys) if isinstance(dtype, pl.Struct) else None
+    schema = json_types.schema_of(members)
+    return _read(rows, arrow.schema_of(schema), other_keys) if schema else None
 
 
 def _read(rows: RawRows, schema: Any, other_keys: str) -> Any:

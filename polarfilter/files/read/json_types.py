@@ -1,10 +1,9 @@
 """The column types that hold a stream of JSON values."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypedDict
 
 import polars as pl
 
@@ -12,52 +11,78 @@ from polarfilter.values.numbers import EXACT_FLOATS
 
 _WIDEST_STRUCT = 1000
 _DEEPEST = 32
-_TYPES: dict[frozenset[type], type[pl.DataType]] = {
-    frozenset(): pl.Null,
-    frozenset({str}): pl.String,
-    frozenset({bool}): pl.Boolean,
-    frozenset({int}): pl.Int64,
-    frozenset({float}): pl.Float64,
-    frozenset({int, float}): pl.Float64,
+_TYPES: dict[tuple[str, ...], type[pl.DataType]] = {
+    (): pl.Null,
+    ("str",): pl.String,
+    ("bool",): pl.Boolean,
+    ("int",): pl.Int64,
+    ("float",): pl.Float64,
+    ("float", "int"): pl.Float64,
+    ("int", "long"): pl.Int64,
 }
 
 
-@dataclass
-class Shape:
-    """What the values seen at one place have in common."""
+class Shape(TypedDict, total=False):
+    """What the values at one place have in common."""
 
-    kinds: set[type] = field(default_factory=set)
-    largest: int = 0
-    items: "Shape | None" = None
-    members: dict[str, "Shape"] = field(default_factory=dict)
+    kinds: list[str]  # sorted. An integer is also "long" if a float would round it, and "unfit" if no type holds it
+    items: "Shape"
+    members: dict[str, "Shape"]
 
-    def add(self, values: Sequence[Any], depth: int = 0) -> "Shape":
-        kinds = set(map(type, values)) - {type(None)}
-        self.kinds |= kinds
-        if depth > _DEEPEST or (depth and len(self.members) > _WIDEST_STRUCT):
-            self.kinds.add(object)
-            return self
-        if int in kinds:
-            self.largest = max(self.largest, *(x if x >= 0 else ~x for x in values if type(x) is int))
-        if list in kinds:
-            self.items = (self.items or Shape()).add(
-                list(chain.from_iterable(x for x in values if type(x) is list)), depth + 1
-            )
-        if dict in kinds:
-            by_key = defaultdict(list)
-            for key, member in chain.from_iterable(x.items() for x in values if type(x) is dict):
-                by_key[key].append(member)
-            for key, members in by_key.items():
-                self.members.setdefault(key, Shape()).add(members, depth + 1)
-        return self
 
-    def dtype(self) -> pl.DataType | None:
-        """None where no single type would keep every value."""
-        if self.kinds == {list}:
-            inner = (self.items or Shape()).dtype()
-            return None if inner is None else pl.List(inner)
-        if self.kinds == {dict}:
-            fields = {key: dtype for key, member in self.members.items() if (dtype := member.dtype()) is not None}
-            return pl.Struct(fields) if 0 < len(fields) == len(self.members) else None
-        found = _TYPES.get(frozenset(self.kinds))
-        return found() if found and self.largest < (EXACT_FLOATS if float in self.kinds else 2**63) else None
+_UNFIT = Shape(kinds=["unfit"])
+
+
+def shape_of(values: Sequence[Any], depth: int = 0) -> Shape:
+    if depth > _DEEPEST:
+        return _UNFIT
+    kinds = {kind.__name__ for kind in set(map(type, values))} - {"NoneType"}
+    if "int" in kinds:
+        largest = max(x if x >= 0 else ~x for x in values if type(x) is int)
+        kinds |= {"unfit"} if largest >= 2**63 else {"long"} if largest >= EXACT_FLOATS else set()
+    shape = Shape(kinds=sorted(kinds))
+    if kinds == {"list"}:
+        shape["items"] = shape_of(list(chain.from_iterable(filter(None, values))), depth + 1)
+    if kinds == {"dict"}:
+        by_key = _by_key(filter(None, values))
+        if depth and len(by_key) > _WIDEST_STRUCT:
+            return _UNFIT
+        shape["members"] = {key: shape_of(members, depth + 1) for key, members in by_key.items()}
+    return shape
+
+
+def _by_key(objects: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    found = defaultdict(list)
+    for key, member in chain.from_iterable(one.items() for one in objects):
+        found[key].append(member)
+    return found
+
+
+def common(shapes: Sequence[Shape]) -> Shape:
+    shape = Shape(kinds=sorted({kind for one in shapes for kind in one["kinds"]}))
+    if shape["kinds"] == ["list"]:
+        shape["items"] = common([one["items"] for one in shapes if "items" in one])
+    if shape["kinds"] == ["dict"]:
+        shape["members"] = common_members([one["members"] for one in shapes if "members" in one])
+    return _UNFIT if len(shape.get("members", ())) > _WIDEST_STRUCT else shape
+
+
+def common_members(found: Sequence[dict[str, Shape]]) -> dict[str, Shape]:
+    return {key: common(shapes) for key, shapes in _by_key(found).items()}
+
+
+def dtype_of(shape: Shape) -> pl.DataType | None:
+    """None where no single type would keep every value."""
+    if "items" in shape:
+        inner = dtype_of(shape["items"])
+        return None if inner is None else pl.List(inner)
+    if "members" in shape:
+        fields = schema_of(shape["members"])
+        return pl.Struct(fields) if fields else None
+    found = _TYPES.get(tuple(shape["kinds"]))
+    return found() if found else None
+
+
+def schema_of(members: Mapping[str, Shape]) -> dict[str, pl.DataType] | None:
+    fields = {key: dtype for key, member in members.items() if (dtype := dtype_of(member)) is not None}
+    return fields if len(fields) == len(members) else None

@@ -1,5 +1,6 @@
 """Reads Parquet: by Polars where that alters nothing, and otherwise by Arrow."""
 
+import base64
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -65,14 +66,26 @@ class ParquetSource(ColumnarSource):
     def codecs(self) -> set[str]:
         return {chunk.compression.lower() for chunk in self._chunks()}
 
-    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
+    def _polars_misreads(self) -> bool:
         split = any(
             "BYTE_STREAM_SPLIT" in chunk.encodings and chunk.physical_type == "FIXED_LEN_BYTE_ARRAY"
             for chunk in self._chunks()
         )
         # Polars trusts the total in the footer, which some writers leave at 0.
         miscounted = sum(self.row_counts()) != self.metadata.num_rows
-        if split or miscounted or self._footer[2] == "us" or any(map(arrow.has_odd_offset, self.schema.types)):
+        odd_types = any(arrow.has_odd_offset(dtype) or "decimal256" in str(dtype) for dtype in self.schema.types)
+        # It takes a UUID for bytes, and a date that was a date64 for a time.
+        uuids = any(isinstance(field.type, pa.UuidType) for field in self.schema if field.name in self.names)
+        return split or miscounted or odd_types or uuids or self._footer[2] == "us" or self._had_date64()
+
+    def _had_date64(self) -> bool:
+        stored = (self.metadata.metadata or {}).get(b"ARROW:schema")
+        if not stored or not any("date32" in str(dtype) for dtype in self.schema.types):
+            return False
+        return any("date64" in str(field.type) for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))))
+
+    def scan(self, more: Sequence[str] = ()) -> pl.LazyFrame | None:
+        if self._polars_misreads():
             return None
         scan = pl.scan_parquet([self.file.path, *more], glob=False, hive_partitioning=False)
         try:

@@ -89,7 +89,7 @@ def _inert(described: tuple[str, pl.DataType]) -> pl.Expr:
 
 def _flat(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
     """With each nested value as JSON, since a cell holds only text."""
-    cells = []
+    cells, encoded_keys = [], source.as_text if isinstance(source, JsonSource) else ()
     for name, dtype in (frame := as_text(frame, source)).schema.items():
         values = column(name)
         if dtype.is_nested():
@@ -97,6 +97,6 @@ def _flat(frame: pl.DataFrame, source: Source) -> pl.DataFrame:
             cells.append(pl.when(values.is_not_null()).then(encoded).alias(name))
         elif dtype == pl.Duration:
             cells.append(texts.plain(values, dtype))
-        elif isinstance(source, JsonSource) and name in source.as_text:
+        elif name in encoded_keys:
             cells.append(pl.when(values.str.starts_with('"')).then(values.str.json_path_match("$")).otherwise(values))
     return frame.with_columns(cells)

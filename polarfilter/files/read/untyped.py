@@ -1,0 +1,41 @@
+"""What CSV and JSON share: their columns have no types until every record has been read."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import polars as pl
+
+from polarfilter.files import arrow
+from polarfilter.files.read.source import Source
+
+Evidence = dict[str, Any]  # by column, what its values have in common; plain data, so that a manifest can keep it
+
+
+class UntypedSource(Source):
+    evidence: Evidence | None = None  # None until the file has been read for it
+
+    @classmethod
+    @abstractmethod
+    def gather(cls, sources: Sequence[Self]) -> Evidence:
+        """Read every record of these files."""
+
+    @classmethod
+    @abstractmethod
+    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
+        """The evidence of several files together."""
+
+    @abstractmethod
+    def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
+        """The type of each of this file's columns; None where no single type holds every value."""
+
+    @classmethod
+    def schemas(cls, sources: Sequence[Self]) -> list[Any]:
+        known = [source.evidence for source in sources if source.evidence is not None]
+        evidence = cls.pooled(known) if len(known) == len(sources) else cls.gather(sources)
+        for source in sources:
+            source.evidence = evidence
+        return [
+            arrow.schema_of({name: dtype or pl.String() for name, dtype in source.dtypes(evidence).items()})
+            for source in sources
+        ]
