@@ -220,22 +220,43 @@ def test_an_ambiguous_date_names_the_option():
         filtered("day\n2024-01-01\n03/04/2024\n", pf.Filter(pf.keep(pf.field("day").between("2024-04-01", None))))
 
 
-@pytest.mark.parametrize("seed", range(25))
-def test_records_are_cut_where_the_csv_module_cuts_them(seed, monkeypatch):
-    rng = random.Random(seed)
-    monkeypatch.setattr(text, "BLOCK_BYTES", rng.randint(20, 200))
-    end = rng.choice(["\n", "\r\n"])
+def random_records(rng, end):
+    """Three cells to a record. Only some seeds put a quote or a CR where Polars' parser cannot be trusted."""
+    alphabet, always_quote = rng.choice(['ab,"\n é', 'x^,"\r\n\ufeff', "ab "]), rng.random() < 0.6
 
     def cell():
-        content = "".join(rng.choices('ab,"\n é', k=rng.randrange(6)))
-        needs_quotes = content.startswith('"') or {",", "\n"} & set(content)
+        content = "".join(rng.choices(alphabet, k=rng.randrange(6)))
+        needs_quotes = content.startswith('"') or set(',\r\n"' if always_quote else ",\r\n") & set(content)
         return '"' + content.replace('"', '""') + '"' if needs_quotes or rng.random() < 0.3 else content
 
-    records = [f"{cell()},{rng.randrange(20)},{cell()}{end}" for _ in range(60)]
+    return [f"{cell()},{rng.randrange(20)},{cell()}{end}" for _ in range(60)]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_records_are_cut_where_the_csv_module_cuts_them(seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(text, "BLOCK_BYTES", rng.randint(20, 400))
+    monkeypatch.setattr(text, "_STRETCH", 64)
+    end = rng.choice(["\n", "\r\n"])
+    header, records = f"a,amount,b{end}", random_records(rng, end)
+    # Blocks of a compressed file end anywhere; those of a plain one, at a line end.
+    name, pack = rng.choice([("in.csv", bytes), ("in.csv.gz", gzip.compress)])
+    Path(name).write_bytes(pack((header + "".join(records)).encode()))
+    LARGE.run(name, "kept.csv")
     kept = [record for record in records if int(next(csv.reader(io.StringIO(record, newline="")))[1]) > 10]
-    assert filtered(f"a,amount,b{end}" + "".join(records)).decode() == f"a,amount,b{end}" + "".join(kept)
-    cells = [[cell or "" for cell in row] for row in EVERYTHING.apply("in.csv").select("a", "b").collect().rows()]
+    assert Path("kept.csv").read_bytes().decode() == header + "".join(kept)
+    cells = [[cell or "" for cell in row] for row in EVERYTHING.apply(name).select("a", "b").collect().rows()]
     assert cells == [row[::2] for row in csv.reader(io.StringIO("".join(records), newline=""))]
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_long_line_and_a_short_one_do_not_cancel_out(seed):
+    rng = random.Random(seed)
+    records, at = random_records(rng, "\n"), rng.randrange(35, 59)
+    records[at : at + 2] = ['1,2,"3,",4\n', '",5",6\n']
+    line = 2 + "".join(records[:at]).count("\n")
+    with pytest.raises(pf.DataError, match=f"in.csv:{line}: this line has 4 cells"):
+        filtered("a,amount,b\n" + "".join(records))
 
 
 @pytest.mark.parametrize("seed", range(10))

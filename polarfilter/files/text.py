@@ -1,11 +1,12 @@
 """Text files as blocks of UTF-8, and records as they were written."""
 
 import codecs
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from polarfilter.files.options import split_name
 
 BLOCK_BYTES = 2**23
 LONGEST_RECORD = 2**27
+_STRETCH = 2**19
 BOM = codecs.BOM_UTF8
 
 
@@ -30,11 +32,11 @@ class RawRows:
     def __len__(self) -> int:
         return len(self.records)
 
-    def filter(self, mask: pl.Series) -> "RawRows":
-        return RawRows(self.records.filter(mask.rechunk().to_arrow()))
+    def filter(self, mask: pl.Series) -> Self:
+        return replace(self, records=self.records.filter(mask.rechunk().to_arrow()))
 
-    def gather(self, rows: pl.Series) -> "RawRows":
-        return RawRows(self.records.take(rows.to_arrow()))
+    def gather(self, rows: pl.Series) -> Self:
+        return replace(self, records=self.records.take(rows.to_arrow()))
 
 
 def blocks(path: str, encoding: str | None, name: str) -> Iterator[bytes]:
@@ -46,11 +48,31 @@ def blocks(path: str, encoding: str | None, name: str) -> Iterator[bytes]:
             stream = stack.enter_context(storage.open_stream(path))
         if codec := split_name(name)[2]:
             stream = stack.enter_context(pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec))
-        raw = iter(lambda: stream.read(BLOCK_BYTES), b"")
+        on_disk = not codec and path != storage.STANDARD and os.path.isfile(path)
+        raw = iter(lambda: stream.read(_to_a_line_end(stream) if on_disk else BLOCK_BYTES), b"")
         try:
             yield from raw if is_utf8(encoding) else (text.encode() for text in codecs.iterdecode(raw, str(encoding)))
         except UnicodeError as error:
             raise DataError(f"{name}: the text is not {encoding} ({error}); give another --encoding") from None
+
+
+def _to_a_line_end(file: Any) -> int:
+    """The size of the next block. If no record straddles two, a reader need not copy them together."""
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    more = len(file.readline(2**16))
+    file.seek(start)
+    return BLOCK_BYTES + more
+
+
+def masks(view: NDArray[np.uint8], byte: int) -> Iterator[NDArray[np.bool_]]:
+    """Where a byte occurs, in stretches that stay in the cache."""
+    return (view[start : start + _STRETCH] == byte for start in range(0, len(view) + 1, _STRETCH))
+
+
+def offsets_of(byte: bytes, data: bytes) -> NDArray[np.intp]:
+    found = enumerate(masks(np.frombuffer(data, np.uint8), ord(byte)))
+    return np.concatenate([np.flatnonzero(mask) + at * _STRETCH for at, mask in found])
 
 
 def is_utf8(encoding: str | None) -> bool:

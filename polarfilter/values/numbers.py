@@ -42,10 +42,13 @@ def respell(text: pl.Expr, decimal_comma: bool | None) -> pl.Expr:
     )
 
 
-def read_cell(text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None) -> pl.Expr:
-    """The number in a cell as people write it: `1.5`, `1,5`, `1.234,50`, ` 1 234 `."""
+def read_cell(text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None, plain: pl.Expr | None = None) -> pl.Expr:
+    """The number in a cell as people write it: `1.5`, `1,5`, `1.234,50`, ` 1 234 `.
+
+    `plain` is the text simply cast, if the caller has that as a column.
+    """
     respelled = respell(text, decimal_comma).cast(dtype, strict=False)
     if decimal_comma:
         return respelled
-    plain = text.cast(dtype, strict=False)
+    plain = text.cast(dtype, strict=False) if plain is None else plain
     return pl.when(plain.is_null() & text.is_not_null()).then(respelled).otherwise(plain)

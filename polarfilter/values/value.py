@@ -185,9 +185,11 @@ class Value:
         return either(number.expr.is_not_null() for number in self.numbers(exact=False))
 
     def _number(self, dtype: pl.DataType) -> pl.Expr:
-        if self.untyped:
-            return numbers.read_cell(self.expr, dtype, self.spelling.decimal_comma)
-        return self.plain().cast(dtype, strict=False)
+        cast = self.plain().cast(dtype, strict=False)
+        if not self.untyped:
+            return cast
+        comma = self.spelling.decimal_comma
+        return numbers.read_cell(self.expr, dtype, comma, None if comma else self.shared(f"as {dtype}", lambda: cast))
 
     def boolean(self) -> "Value":
         """Text as a boolean: true or false in any case."""

@@ -2,31 +2,28 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
-from pyarrow import csv
 
-from polarfilter.errors import DataError, plural, quoted
+from polarfilter.errors import DataError, quoted
 from polarfilter.files import cells, text
 from polarfilter.files.finding import InputFile
 from polarfilter.files.options import ReadOptions
-from polarfilter.files.read.header import SAMPLE_ROWS, find_header, rows_of, spellings, unpadded
+from polarfilter.files.read.csv_text import Block, CsvRows, CsvText, Offsets
+from polarfilter.files.read.header import SAMPLE_ROWS, find_header, rows_of, spellings
 from polarfilter.files.read.source import Batch, Piece, pieces_of
 from polarfilter.files.read.untyped import Evidence, UntypedSource
-from polarfilter.files.text import RawRows
 from polarfilter.files.threads import in_order
 from polarfilter.values import numbers
 from polarfilter.values.exprs import column
 from polarfilter.values.layout import Column, Layout, Spelling, Wanted
 
 _HEAD_BYTES = 2**19
-_QUOTE = ord('"')
 
 
 class DelimitedSource(UntypedSource):
@@ -44,18 +41,15 @@ class DelimitedSource(UntypedSource):
             )
         self.header = find_header(head, "\t" if file.format == "tsv" else ",", options, wanted.names, file.name)
         self.title = [line for line in self.header.above.splitlines() if line.strip(" \t" + self.header.separator)]
-        self.line_end = next(iter(re.findall(r"\r\n$|\r$", self.header.text)), "\n")
+        self._text = CsvText(self.header, file.name)
         self._spellings = self._find_spellings(head[len(self.header.above + self.header.text) :])
 
     def _blocks(self) -> Iterator[bytes]:
         return text.blocks(self.file.path, self.options.encoding, self.file.name)
 
-    def _unpadded(self, records: str) -> str:
-        return unpadded(pl.Series([records]), self.header.separator).item() if self.header.padded else records
-
     def _find_spellings(self, body: str) -> dict[str, Spelling]:
         names, separator = self.header.names, self.header.separator
-        body = self._unpadded(body)
+        body = self.header.unpadded(body)
         comma = '"[ +-]?[0-9.]+,[0-9]' if separator == "," else ",[0-9]"
         day = r"\b[0-9]{1,2}[/-][0-9]{1,2}[/-][0-9]{4}"
         dotted = r"[0-9]\.[0-9]{3}\b" if separator == ";" else r"[^0-9.][0-9]{1,3}(?:\.[0-9]{3}){2}[^0-9.]"
@@ -84,107 +78,27 @@ class DelimitedSource(UntypedSource):
         names = self.wanted.among(list(self.header.names))
         spaces = b"\r\n" + (b" \t".replace(self.header.separator.encode(), b"") if len(self.header.names) > 1 else b"")
         start = 0
-        for records, line in self._records():
-            filled = text.not_blank(records, spaces)
-            size = len(records if filled is None else filled)
-            if size:
-                yield Piece(start, size, partial(self._load, records, filled, line, names))
+        for block in self._text.blocks(self._started or self._blocks(), len(text.BOM) * self.has_bom):
+            filled = text.not_blank(block.records, spaces)
+            if size := len(block.records if filled is None else filled):
+                yield Piece(start, size, partial(self._load, block, filled, names))
             start += size
 
-    def _records(self) -> Iterator[tuple[Any, int]]:
-        """Whole records, a block at a time, with the number of the line on which the first begins."""
-        above = (self.header.above + self.header.text).encode()
-        line_end = self.line_end[-1].encode()
-        skip, line, rest = len(above) + len(text.BOM) * self.has_bom, 1 + above.count(line_end), b""
-        for block in chain(self._started or self._blocks(), [None]):
-            data, skip = (rest + (block or b""))[skip:], 0
-            view = np.frombuffer(data, np.uint8)
-            breaks = ends = np.flatnonzero(view == ord(line_end)) + 1
-            if b'"' in data:
-                quotes = self._quotes(data, line)
-                ends = breaks[np.searchsorted(quotes, breaks) % 2 == 0]
-                if len(quotes) % 2 and (block is None or len(data) - quotes[-1] > text.LONGEST_RECORD):
-                    where = line + data.count(line_end, 0, quotes[-1])
-                    raise DataError(f"{self.file.name}:{where}: a quote opens here and is never closed")
-            done = int(ends[-1]) if len(ends) else 0
-            if len(data) - done > 2 * text.LONGEST_RECORD:
-                raise DataError(f"{self.file.name}:{line}: a record is longer than {text.LONGEST_RECORD >> 19} MB")
-            if block is None and done < len(data):
-                ends = np.append(ends, len(data))
-            if len(ends):
-                yield text.cut(data, ends), line
-            line, rest = line + int(np.searchsorted(breaks, done, side="right")), data[done:]
+    def _load(self, block: Block, filled: Offsets | None, names: list[str]) -> Batch:
+        text.check_utf8(block.records, self.file.name, block.line)
+        records = block.records if filled is None else block.records.take(filled)
+        rows = CsvRows(records, self._text.is_regular(block, filled))
+        with suppress(pa.ArrowInvalid):
+            if (view := self.parse(rows, names)).height == len(rows):
+                return Batch(rows, view, self.layout)
+        raise self._text.ragged(block)
 
-    def _quotes(self, data: bytes, line: int) -> NDArray[np.intp]:
-        """Where quoted cells open and close, by turns. A quote inside an unquoted cell, as in `5" pipe`, is text."""
-        view = np.frombuffer(data + b"\n", np.uint8)
-        borders = np.zeros(256, np.bool_)
-        borders[list(b'"\r\n' + self.header.separator.encode())] = True
-        quotes = np.flatnonzero(view == _QUOTE)
-        if not borders[view[quotes[::2] - 1]].all():
-            separator = re.escape(self.header.separator.encode())
-            opening = rb"(?<![^\r\n%b])" % separator + (rb"|(?<=%b )" % separator if self.header.padded else b"")
-            cell = rb'(?:%b)"[^"]*+(?:""[^"]*+)*+(")?' % opening
-            found = [at for match in re.finditer(cell, data) for at in (match.start(), match.start(1)) if at >= 0]
-            quotes = np.array(found, np.intp)
-        if len(stray := np.flatnonzero(~borders[view[quotes[1::2] + 1]])):
-            where = line + data.count(self.line_end[-1].encode(), 0, quotes[2 * stray[0]])
-            raise DataError(
-                f'{self.file.name}:{where}: text follows a closing quote; inside a quoted cell, write " as ""'
-            )
-        return quotes
-
-    def _load(self, records: Any, filled: NDArray[np.intp] | None, line: int, names: list[str]) -> Batch:
-        text.check_utf8(records, self.file.name, line)
-        rows = RawRows(records if filled is None else records.take(filled))
-        try:
-            view = self.parse(rows, names)
-        except pa.ArrowInvalid:
-            view = None
-        if view is None or view.height != len(rows):
-            raise self._ragged(records, line)
-        return Batch(rows, view, self.layout)
-
-    def parse(self, rows: RawRows, names: Sequence[str], nulls: bool = True) -> pl.DataFrame:
-        """Some of the cells, as text. Polars would pad a short line, and miss a long one."""
-        if not len(rows):
-            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        data, names = text.joined(rows.records), list(names or self.header.names[:1])
-        if self.header.padded:
-            data = text.concatenated(unpadded(text.as_lines(rows.records), self.header.separator))
-        if bytes(data[:3]) == text.BOM:  # Arrow would take it out of the cell.
-            data = pa.py_buffer(b"\n" + bytes(data))
-        table = csv.read_csv(
-            data,
-            csv.ReadOptions(column_names=self.header.names, use_threads=False, block_size=len(data) + 1),
-            csv.ParseOptions(delimiter=self.header.separator, newlines_in_values=True),
-            csv.ConvertOptions(
-                check_utf8=False,
-                include_columns=names,
-                column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-        frame = pl.DataFrame(table)
+    def parse(self, rows: CsvRows, names: Sequence[str], nulls: bool = True) -> pl.DataFrame:
+        """Some of the cells, as text."""
+        frame = self._text.cells(rows, list(names or self.header.names[:1]))
         if nulls and self.options.null_values:
-            frame = frame.select(pl.all().replace(list(self.options.null_values), None))
+            return frame.select(pl.all().replace(list(self.options.null_values), None))
         return frame
-
-    def _ragged(self, records: Any, line: int) -> DataError:
-        width = len(self.header.names)
-        for record in map(bytes.decode, records.to_pylist()):
-            found = [len(row) for row, _ in rows_of(self._unpadded(record), self.header.separator, 2)]
-            if len(found) > 1 and record.strip():
-                return DataError(f"{self.file.name}:{line}: this line ends differently from the header: CR and LF mix")
-            if found not in ([], [width]) and record.strip():
-                return DataError(
-                    f"{self.file.name}:{line}: this line has {plural(found[0], 'cell')} and the header has {width}; "
-                    "if the header was misread, give --separator or --skip-rows"
-                )
-            line += record.count(self.line_end[-1])
-        return DataError(f"{self.file.name}: a line before line {line} does not have the header's {width} cells")
 
     @classmethod
     def sql_types(cls, sources: Sequence[Self], names: Collection[str]) -> dict[str, pl.DataType]:
@@ -228,7 +142,7 @@ class DelimitedSource(UntypedSource):
         """A column without a single cell is Null, so that it gives way to the type of any other file."""
         return {name: pl.Null() if evidence[name] is None else cells.best(evidence[name]) for name in self.header.names}
 
-    def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
+    def table(self, rows: CsvRows, schema: pl.Schema) -> pl.DataFrame:
         frame = self.parse(rows, self.header.names)
         return frame.select(
             cells.typed(column(name), schema[name], self._spellings[name]).alias(name) for name in self.header.names

@@ -26,6 +26,13 @@ class Header:
     above: str  # the title and blank lines
     padded: bool = False  # a space follows each separator
 
+    @property
+    def line_end(self) -> str:
+        return next((end for end in ("\r\n", "\r") if self.text.endswith(end)), "\n")
+
+    def unpadded(self, records: str) -> str:
+        return str(unpadded(pl.Series([records]), self.separator).item()) if self.padded else records
+
 
 def rows_of(text: str, separator: str, count: int) -> list[tuple[list[str], int]]:
     """The first records of a text, each with the offset at which it ends."""

@@ -21,7 +21,7 @@ def lines(blocks: Iterator[bytes], name: str) -> Iterator[tuple[Any, Sequence[in
     line, rest = 1, b""
     for block in chain(blocks, [None]):
         data = rest + (block or b"")
-        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+        ends = text.offsets_of(b"\n", data) + 1
         rest = data[ends[-1] :] if len(ends) else data
         if len(rest) > 2 * text.LONGEST_RECORD:
             raise DataError(f"{name}:{line}: a record is longer than {text.LONGEST_RECORD >> 19} MB")

@@ -22,7 +22,7 @@ class DelimitedWriter(TextWriter):
         first = next((source for source in self.cells if source.header.names), None)
         self.model = first if first and first.file.format == format else None
         self.separator = self.model.header.separator if self.model else "\t" if format == "tsv" else ","
-        self.line_end = self.model.line_end if self.model else "\n"
+        self.line_end = self.model.header.line_end if self.model else "\n"
         super().__init__(dataset, keys, added, self.model)
         self.names = self.own_columns()
 
@@ -34,7 +34,7 @@ class DelimitedWriter(TextWriter):
     def _as_written(self, source: Source | None) -> bool:
         if not self.model or not isinstance(source, DelimitedSource):
             return False
-        form = (list(source.header.names), source.header.separator, source.line_end)
+        form = (list(source.header.names), source.header.separator, source.header.line_end)
         return form == (self.names, self.separator, self.line_end)
 
     def start(self, stream: Any) -> None:
