@@ -21,7 +21,7 @@ from polarfilter.files.dataset import Dataset
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.partitions import partition_columns, partition_table
 from polarfilter.files.read.opening import open_source
-from polarfilter.files.read.source import Piece, Rows, Source, pieces_of
+from polarfilter.files.read.source import Piece, Rows, Source
 from polarfilter.files.threads import in_order
 from polarfilter.rules import Rule, RuleSet
 from polarfilter.values.layout import Layout, Wanted
@@ -80,7 +80,7 @@ class Files(Table):
         if self.where is None or not any(source.layout.records for source in sources):
             return
         unseen, rows = set(self.where.rules.wanted.names), 0
-        for _, piece in pieces_of(sources):
+        for _, piece in Dataset(sources).views():
             unseen -= self.reader.whole.layout(piece.load().layout).by_name.keys()
             rows += piece.size
             if not unseen:

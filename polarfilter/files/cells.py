@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import polars as pl
 
@@ -45,23 +45,43 @@ def typed(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = PLAIN) -> pl.
     return Value(cells, pl.String()).boolean().expr if dtype == pl.Boolean else cells.cast(dtype)
 
 
+def converted(cells: pl.Expr, dtype: pl.DataType, spelling: Spelling = PLAIN) -> pl.Expr:
+    """`typed`, for cells that have the plain shape of the type. That spares trying other spellings."""
+    if dtype.is_numeric() and spelling.decimal_comma is None:
+        return cells.cast(dtype, strict=False)
+    if dtype == pl.Date and not spelling.date_format:
+        return cells.str.to_date("%Y-%m-%d", strict=False)
+    return typed(cells, dtype, spelling)
+
+
 def fitting(cells: pl.Series, spelling: Spelling = PLAIN) -> Fits:
     """The types that hold every one of these cells."""
     cells = cells.alias("cell").drop_nulls()  # Polars takes some names for patterns.
     if cells.is_empty():
         return None
+    for dtype in _SHAPES:
+        if _fits(dtype, cells.head(8), spelling) and (len(cells) <= 8 or _fits(dtype, cells, spelling)):
+            # Only the shapes of the two kinds of number overlap.
+            floats = dtype == pl.Int64 and (_longest(cells) <= 15 or _fits(pl.Float64(), cells, spelling))
+            return [str(dtype), str(pl.Float64())] if floats else [str(dtype)]
+    return []
 
-    def fits(dtype: pl.DataType, cells: pl.Series) -> bool:
-        plain = cells
-        if dtype.is_numeric() and spelling.decimal_comma is not None:
-            plain = evaluate(cells, lambda text: numbers.respell(text, spelling.decimal_comma))
-        if not plain.str.contains(_SHAPES[dtype]).fill_null(False).all():
-            return False
-        if dtype.is_float():
-            return not plain.str.contains(_TOO_PRECISE).any()
-        return not evaluate(cells, lambda text: typed(text, dtype, spelling)).has_nulls()
 
-    return [str(dtype) for dtype in _SHAPES if fits(dtype, cells.head(8)) and (len(cells) <= 8 or fits(dtype, cells))]
+def _longest(cells: pl.Series) -> int:
+    return cast(int, cells.str.len_bytes().max())
+
+
+def _fits(dtype: pl.DataType, cells: pl.Series, spelling: Spelling) -> bool:
+    plain = cells
+    if dtype.is_numeric() and spelling.decimal_comma is not None:
+        plain = evaluate(cells, lambda text: numbers.respell(text, spelling.decimal_comma))
+    if not plain.str.contains(_SHAPES[dtype]).fill_null(False).all():
+        return False
+    if dtype == pl.Boolean or (dtype.is_numeric() and _longest(plain) <= 17):
+        return True
+    if dtype.is_float():
+        return not plain.str.contains(_TOO_PRECISE).any()
+    return not evaluate(cells, lambda text: converted(text, dtype, spelling)).has_nulls()
 
 
 def readable(cells: pl.Series, spelling: Spelling) -> Fits:

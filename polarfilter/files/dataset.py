@@ -13,7 +13,7 @@ from polarfilter.files import arrow, cells
 from polarfilter.files.finding import InputFile
 from polarfilter.files.read.columnar import ColumnarSource
 from polarfilter.files.read.delimited import DelimitedSource
-from polarfilter.files.read.source import Batch, Piece, Source, pieces_of
+from polarfilter.files.read.source import Batch, Piece, Source
 from polarfilter.values.exprs import with_schema
 from polarfilter.values.layout import Column, Layout
 
@@ -59,7 +59,7 @@ class Dataset:
         return [layout.with_nulls(names) for layout in found]
 
     def pieces(self) -> Iterator[tuple[Source, Piece]]:
-        return pieces_of(self.sources)
+        return ((source, piece) for source in self.sources for piece in source.pieces())
 
     def views(self) -> Iterator[tuple[Source, Piece]]:
         return ((source, piece) for source in self.sources for piece in source.views())

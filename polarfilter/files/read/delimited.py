@@ -16,7 +16,7 @@ from polarfilter.files.finding import InputFile
 from polarfilter.files.options import ReadOptions
 from polarfilter.files.read.csv_text import Block, CsvRows, CsvText, Offsets
 from polarfilter.files.read.header import SAMPLE_ROWS, find_header, rows_of, spellings
-from polarfilter.files.read.source import Batch, Piece, pieces_of
+from polarfilter.files.read.source import Batch, Piece
 from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.threads import in_order
 from polarfilter.values import numbers
@@ -74,8 +74,8 @@ class DelimitedSource(UntypedSource):
             tuple(Column(name, pl.String(), self._spellings[name], untyped=True) for name in self.header.names)
         )
 
-    def pieces(self) -> Iterator[Piece]:
-        names = self.wanted.among(list(self.header.names))
+    def pieces(self, viewed: bool = True) -> Iterator[Piece]:
+        names = (self.wanted.among(list(self.header.names)) or self.header.names[:1]) if viewed else ()
         spaces = b"\r\n" + (b" \t".replace(self.header.separator.encode(), b"") if len(self.header.names) > 1 else b"")
         start = 0
         for block in self._text.blocks(self._started or self._blocks(), len(text.BOM) * self.has_bom):
@@ -84,10 +84,12 @@ class DelimitedSource(UntypedSource):
                 yield Piece(start, size, partial(self._load, block, filled, names))
             start += size
 
-    def _load(self, block: Block, filled: Offsets | None, names: list[str]) -> Batch:
+    def _load(self, block: Block, filled: Offsets | None, names: Sequence[str]) -> Batch:
         text.check_utf8(block.records, self.file.name, block.line)
         records = block.records if filled is None else block.records.take(filled)
         rows = CsvRows(records, self._text.is_regular(block, filled))
+        if rows.regular and not names:
+            return Batch(rows, pl.DataFrame(), self.layout)
         with suppress(pa.ArrowInvalid):
             if (view := self.parse(rows, names)).height == len(rows):
                 return Batch(rows, view, self.layout)
@@ -125,7 +127,7 @@ class DelimitedSource(UntypedSource):
             except ValueError as error:
                 raise DataError(f"{source.file.name}: {error}") from None
 
-        for found in in_order(survey, pieces_of(sources) if fits else ()):
+        for found in in_order(survey, cls.raw_pieces(sources) if fits else ()):
             fits.update({name: cells.narrow([fits[name], types]) for name, types in found.items()})
         return fits
 
@@ -145,5 +147,5 @@ class DelimitedSource(UntypedSource):
     def table(self, rows: CsvRows, schema: pl.Schema) -> pl.DataFrame:
         frame = self.parse(rows, self.header.names)
         return frame.select(
-            cells.typed(column(name), schema[name], self._spellings[name]).alias(name) for name in self.header.names
+            cells.converted(column(name), schema[name], self._spellings[name]).alias(name) for name in self.header.names
         )

@@ -1,9 +1,10 @@
 """Reads JSON Lines and JSON arrays. Each record keeps its bytes, and only the keys that rules read are converted."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from pydantic_core import from_json
 from polarfilter.errors import DataError
 from polarfilter.files import arrow, text
 from polarfilter.files.read import json_text, json_types
-from polarfilter.files.read.source import Batch, Piece, pieces_of
+from polarfilter.files.read.source import Batch, Piece
 from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.text import RawRows
 from polarfilter.files.threads import in_order
@@ -28,11 +29,16 @@ from polarfilter.values.paths import ABSENT, as_index
 _SAMPLE = 64
 
 
+@dataclass(frozen=True)
+class JsonRows(RawRows):
+    lines: Iterable[int]  # for errors, which all show before any record is taken out
+
+
 class JsonSource(UntypedSource):
     layout = Layout(records=True)
     has_bom = False
 
-    def pieces(self) -> Iterator[Piece]:
+    def pieces(self, viewed: bool = True) -> Iterator[Piece]:
         blocks = text.blocks(self.file.path, self.options.encoding, self.file.name)
         first = next(blocks, b"")
         self.has_bom = first.startswith(text.BOM)
@@ -43,18 +49,20 @@ class JsonSource(UntypedSource):
             chain([first], blocks), self.file.name
         ):
             if len(lines):
-                yield Piece(start, len(lines), partial(self._load, RawRows(lines), numbers))
+                yield Piece(start, len(lines), partial(self._load, JsonRows(lines, numbers), viewed))
             start += len(lines)
 
-    def _load(self, rows: RawRows, numbers: Sequence[int]) -> Batch:
-        view = self._regular(rows, numbers) if len(rows) > 4 * _SAMPLE and not self.wanted.record else None
+    def _load(self, rows: JsonRows, viewed: bool) -> Batch:
+        if not viewed:
+            return Batch(rows, pl.DataFrame(), self.layout)
+        view = self._regular(rows) if len(rows) > 4 * _SAMPLE and not self.wanted.record else None
         if view is None:
-            view = records.frame(self.decode(rows, numbers), self.wanted)
+            view = records.frame(self.decode(rows), self.wanted)
         return Batch(rows, view, self.typed_layout(view.schema, records=True))
 
-    def decode(self, rows: RawRows, numbers: Sequence[int] | None = None) -> list[dict[str, Any]]:
+    def decode(self, rows: JsonRows, most: int | None = None) -> list[dict[str, Any]]:
         found = []
-        for line, number in zip(rows.records.to_pylist(), numbers or range(len(rows)), strict=False):
+        for line, number in zip(rows.records[:most].to_pylist(), chain(rows.lines, repeat(0)), strict=False):
             try:
                 record = from_json(line)
             except ValueError:
@@ -76,9 +84,9 @@ class JsonSource(UntypedSource):
                 cause = "records must be one to a line, or the elements of one array"
             raise DataError(f"{self.file.name}:{number}: invalid JSON: {cause}") from None
 
-    def _regular(self, rows: RawRows, numbers: Sequence[int]) -> pl.DataFrame | None:
+    def _regular(self, rows: JsonRows) -> pl.DataFrame | None:
         """The view by Arrow's parser, if each field keeps the type that it has in the first records."""
-        sample = self.decode(RawRows(rows.records[:_SAMPLE]), numbers)
+        sample = self.decode(rows, _SAMPLE)
         paths = sorted(self.wanted.paths, key=str)
         examples = []
         for path in paths:
@@ -112,11 +120,11 @@ class JsonSource(UntypedSource):
             """Arrow's parser confirms that records fit what is known, far faster than they can be looked through."""
             source, piece = task
             rows: Any = piece.load().rows
-            so_far = known or _members(source.decode(RawRows(rows.records[:_SAMPLE])))
+            so_far = known or _members(source.decode(rows, _SAMPLE))
             long_numbers = text.as_lines(rows.records).str.contains(r"[:,\[]\s*-?[0-9]{16}").any()
             return _members(source.decode(rows)) if long_numbers or _read_as(rows, so_far, "error") is None else so_far
 
-        for found in in_order(unfamiliar, pieces_of(sources)):
+        for found in in_order(unfamiliar, cls.raw_pieces(sources)):
             known = cls.pooled([known, found])
         return known
 
@@ -132,7 +140,7 @@ class JsonSource(UntypedSource):
         """The keys that no single type fits."""
         return {key for key, dtype in self.dtypes(self.evidence or {}).items() if dtype is None}
 
-    def table(self, rows: RawRows, schema: pl.Schema) -> pl.DataFrame:
+    def table(self, rows: JsonRows, schema: pl.Schema) -> pl.DataFrame:
         """A key that no single type fits becomes the JSON text of each value, which loses nothing."""
         as_text = self.as_text
         if not as_text and (table := _read(rows, arrow.schema_of(schema), "ignore")) is not None:

@@ -1,8 +1,8 @@
 """What every reader offers: batches of rows, each with the view of it that rules get."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import polars as pl
 
@@ -68,10 +68,3 @@ class Source(ABC):
     def typed_layout(self, schema: pl.Schema, records: bool = False) -> Layout:
         spelling = Spelling(date_format=self.options.date_format)
         return Layout(tuple(Column(name, dtype, spelling) for name, dtype in schema.items()), records)
-
-
-Kind = TypeVar("Kind", bound=Source)
-
-
-def pieces_of(sources: Iterable[Kind]) -> Iterator[tuple[Kind, Piece]]:
-    return ((source, piece) for source in sources for piece in source.pieces())

@@ -1,19 +1,27 @@
 """What CSV and JSON share: their columns have no types until every record has been read."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import polars as pl
 
 from polarfilter.files import arrow
-from polarfilter.files.read.source import Source
+from polarfilter.files.read.source import Piece, Source
 
 Evidence = dict[str, Any]  # by column, what its values have in common; plain data, so that a manifest can keep it
 
 
 class UntypedSource(Source):
     evidence: Evidence | None = None  # None until the file has been read for it
+
+    @abstractmethod
+    def pieces(self, viewed: bool = True) -> Iterator[Piece]:
+        """Unless `viewed`, a batch need hold only its rows."""
+
+    @classmethod
+    def raw_pieces(cls, sources: Sequence[Self]) -> Iterator[tuple[Self, Piece]]:
+        return ((source, piece) for source in sources for piece in source.pieces(viewed=False))
 
     @classmethod
     @abstractmethod

@@ -9,7 +9,7 @@ from polarfilter.errors import column_taken
 from polarfilter.files import text
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.options import Format
-from polarfilter.files.read.json_records import JsonSource, may_have_key
+from polarfilter.files.read.json_records import JsonRows, JsonSource, may_have_key
 from polarfilter.files.read.source import Source
 from polarfilter.files.write.textual import TextWriter, as_text, holds_nan
 from polarfilter.values.exprs import column
@@ -38,7 +38,7 @@ class JsonLinesWriter(TextWriter):
             return _json_lines(as_text(self.tables.frame(source, rows), source).hstack(extra.get_columns()))
         return self._appended(source, rows, extra) if extra.width else text.joined(rows.records)
 
-    def _appended(self, source: JsonSource, rows: text.RawRows, extra: pl.DataFrame) -> Any:
+    def _appended(self, source: JsonSource, rows: JsonRows, extra: pl.DataFrame) -> Any:
         """A record's own key wins over a partition key."""
         lines = text.as_lines(rows.records)
         closing = pl.when(lines.str.ends_with("\r\n")).then(pl.lit("}\r\n")).otherwise(pl.lit("}\n"))
