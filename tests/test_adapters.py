@@ -133,10 +133,8 @@ def test_pruning_and_row_group_skipping_still_work(rule, here):
 def test_costly_tests_see_only_undecided_rows(monkeypatch):
     from polarfilter.conditions.likeness.fuzzy import Fuzzy
 
-    seen, closest = [], Fuzzy.closest
-    monkeypatch.setattr(
-        Fuzzy, "closest", lambda self, texts, *rest: seen.append(len(texts)) or closest(self, texts, *rest)
-    )
+    seen, matches = [], Fuzzy.matches
+    monkeypatch.setattr(Fuzzy, "matches", lambda self, texts: seen.append(len(texts)) or matches(self, texts))
     frame = pl.DataFrame({"n": pl.int_range(20_000, eager=True)}).with_columns(
         t=pl.format("name {}", "n"), few=(pl.col("n") % 3).cast(pl.String)
     )

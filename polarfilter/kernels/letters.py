@@ -14,6 +14,7 @@ from polarfilter.kernels.strings import BLOCK, LONGEST_HEAD, Array, Strings, hea
 
 LONGEST = LONGEST_HEAD
 SIFTED, CROWDED, NOT_PLAIN = range(3)
+_FEW = 8
 _ONES, _TOPS = uint64(0x0101010101010101), uint64(0x8080808080808080)
 
 
@@ -21,7 +22,7 @@ class Signed(NamedTuple):
     signatures: Array
     lengths: Array  # in characters; above LONGEST where a text has no signature
     initials: Array
-    plain: Array  # surely printable ASCII with single inner spaces, which normalising only upper-cases
+    plain: Array  # printable ASCII with single inner spaces, which normalising only upper-cases; true if unchecked
 
 
 def _count(bits: uint64) -> int:
@@ -47,28 +48,42 @@ def _above(word: uint64, limit: int) -> uint64:
     return word + _ONES * uint64(127 - limit) & _TOPS
 
 
-def sign(data: Array, starts: Array, sizes: Array) -> Signed:
+def _note_oddities(line: Array, odd: Array, after_space: Array) -> None:
+    """Mark each text in which these eight bytes are unprintable, or may be a space out of place."""
+    for row in range(len(line)):
+        word = line[row]
+        spaces = _above(word ^ _ONES * uint64(32), 0) ^ _TOPS
+        classless = _above(word & _ONES * uint64(31), 0) ^ _TOPS
+        unprintable = word & _TOPS | _above(word, 126) | _above(word, 31) ^ _TOPS
+        odd[row] |= unprintable | (spaces << uint64(8) | after_space[row]) & classless
+        after_space[row] = spaces >> uint64(56)
+
+
+def _drop_continuations(line: Array, lengths: Array) -> None:
+    """Only the first byte of a character counts."""
+    combined = uint64(0)
+    for word in line:
+        combined |= word
+    for row in range(len(line) if combined & _TOPS else 0):
+        continuing = line[row] & ~(line[row] << uint64(1)) & _TOPS
+        lengths[row] -= _count(continuing)
+        line[row] &= ~((continuing << uint64(1)) - (continuing >> uint64(7)))
+
+
+def sign(data: Array, starts: Array, sizes: Array, check_plain: bool) -> Signed:
     rows, longest = len(sizes), 1
     for size in sizes:
         longest = max(longest, size)
     words = heads(data, starts, sizes, (min(longest, LONGEST) + 7) // 8, 64)  # 64 is @, of class 0.
     once, twice, lengths = np.zeros(rows, uint32), np.zeros(rows, uint32), sizes.copy()
-    odd, after_space = np.zeros(rows, uint64), np.full(rows, 0x80, uint64)
+    odd, after_space = np.zeros(rows, uint64), np.full(rows, 0x80 if check_plain else 0, uint64)
     for at in range(len(words)):
         line = words[at]
+        if check_plain:
+            _note_oddities(line, odd, after_space)
+        _drop_continuations(line, lengths)
         for row in range(rows):
             word = line[row]
-            spaces, classless = (
-                _above(word ^ _ONES * uint64(32), 0) ^ _TOPS,
-                _above(word & _ONES * uint64(31), 0) ^ _TOPS,
-            )
-            unprintable = word & _TOPS | _above(word, 126) | _above(word, 31) ^ _TOPS
-            odd[row] |= unprintable | (spaces << uint64(8) | after_space[row]) & classless
-            after_space[row] = spaces >> uint64(56)
-        for row in range(rows):
-            continuing = line[row] & ~(line[row] << uint64(1)) & _TOPS
-            lengths[row] -= _count(continuing)
-            word = line[row] & ~((continuing << uint64(1)) - (continuing >> uint64(7)))
             once[row], twice[row] = _four(_four((once[row], twice[row]), uint32(word)), uint32(word >> uint64(32)))
     signatures, initials, plain = np.empty(rows, uint64), np.empty(rows, np.uint8), np.empty(rows, np.bool_)
     for row in range(rows):
@@ -129,6 +144,28 @@ def _survivors(signature: uint64, lacking: Array, block: int, spare: int) -> uin
     return ~overflowed
 
 
+def _shared(signature: uint64, length: int, theirs: uint64, their_length: int) -> int:
+    """The most characters that two texts can have in common."""
+    return _count(signature & theirs) + min(length - _count(signature), their_length - _count(theirs))
+
+
+def _hopeful(signed: Signed, listed: Sieve) -> Array:
+    """The rows worth a closer look. Against a few entries, trying every pair costs less than branching on each."""
+    signatures, lengths, initials, _ = signed
+    entries = listed.entries
+    if len(entries.lengths) > _FEW:
+        return np.ones(len(lengths), np.bool_)
+    hopeful = np.zeros(len(lengths), np.bool_)
+    for entry in range(len(entries.lengths)):
+        theirs, other, initial = entries.signatures[entry], entries.lengths[entry], entries.initials[entry]
+        least = listed.least[:, :, other].copy()
+        for row in range(len(lengths)):
+            length = min(lengths[row], LONGEST)
+            needed = least[uint64(initials[row] == initial), uint64(length)]
+            hopeful[row] |= _shared(signatures[row], length, theirs, other) >= needed
+    return hopeful
+
+
 def candidates(texts: Strings, listed: Sieve, most: int, only_plain: bool) -> tuple[Array, Array, Array]:
     """The rows and entries of the pairs that might match, and for each row whether it was SIFTED.
 
@@ -138,24 +175,25 @@ def candidates(texts: Strings, listed: Sieve, most: int, only_plain: bool) -> tu
     rows = np.empty(len(texts.starts) * (most + 1), np.int32)
     partners, outcomes, pairs = np.empty_like(rows), np.empty(len(texts.starts), np.uint8), 0
     for first in range(0, len(outcomes), BLOCK):
-        signatures, lengths, initials, plain = sign(
-            texts.data, texts.starts[first : first + BLOCK], texts.lengths[first : first + BLOCK]
-        )
-        for row in range(len(lengths)):
-            signature, length, before = signatures[row], min(lengths[row], LONGEST), pairs
+        signed = sign(texts.data, texts.starts[first : first + BLOCK], texts.lengths[first : first + BLOCK], only_plain)
+        signatures, lengths, initials, plain = signed
+        here = outcomes[first : first + BLOCK]
+        for at in range(len(here)):
+            here[at] = NOT_PLAIN if not plain[at] else CROWDED if lengths[at] > LONGEST else SIFTED
+        for row in np.flatnonzero(_hopeful(signed, listed) & (here == SIFTED)):
+            signature, length, before = signatures[row], lengths[row], pairs
             start, end, spare = windows[uint64(length), 0], windows[uint64(length), 1], windows[uint64(length), 2]
             for block in range(start >> 6, (end + 63) >> 6):
                 left = ~uint64(0) >> uint64(max(64 * block + 64 - end, 0))
-                if spare <= 7 and len(their_lengths) > 8:
+                if spare <= 7 and len(their_lengths) > _FEW:
                     left &= _survivors(signature, lacking, block, spare)
                 while left and pairs - before <= most:
                     entry, left = uint64(64 * block + _lowest(left)), left & (left - uint64(1))
-                    theirs, other = their_signatures[entry], their_lengths[entry]
-                    shared = _count(signature & theirs) + min(length - _count(signature), other - _count(theirs))
-                    if shared >= least[uint64(initials[row] == their_initials[entry]), uint64(length), uint64(other)]:
+                    other, same = their_lengths[entry], initials[row] == their_initials[entry]
+                    needed = least[uint64(same), uint64(length), uint64(other)]
+                    if _shared(signature, length, their_signatures[entry], other) >= needed:
                         rows[pairs], partners[pairs] = first + row, entry
                         pairs += 1
-            crowded = (pairs - before > most) | (lengths[row] > LONGEST)
-            outcome = NOT_PLAIN if only_plain and not plain[row] else CROWDED if crowded else SIFTED
-            outcomes[uint64(first + row)], pairs = outcome, pairs if outcome == SIFTED else before
+            if pairs - before > most:
+                here[row], pairs = CROWDED, before
     return rows[:pairs], partners[:pairs], outcomes

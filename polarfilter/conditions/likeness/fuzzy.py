@@ -1,7 +1,7 @@
 """`fuzzy`, and the choice of who scores: RapidFuzz, a Polars formula, or a kernel."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import polars as pl
 from pydantic import Field
@@ -14,6 +14,9 @@ from polarfilter.values.callbacks import built_once, evaluate
 from polarfilter.values.exprs import either
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
+
+if TYPE_CHECKING:
+    from polarfilter.conditions.likeness.watchlist import Watchlist
 
 Algorithm = Literal[
     "levenshtein", "damerau_levenshtein", "jaro", "jaro_winkler", "token_sort", "token_set",
@@ -58,7 +61,10 @@ class Fuzzy(ScoredTest):
         return forms.normalized(self.entries.texts) if self.normalize else self.entries.texts
 
     @built_once
-    def _watchlist(self) -> Any:
+    def _watchlist(self) -> "Watchlist | None":
+        """None for the algorithms that RapidFuzz lacks."""
+        if self.algorithm in formulas.FORMULAS or self.algorithm in _KERNELS:
+            return None
         from polarfilter.conditions.likeness.watchlist import Watchlist
 
         return Watchlist(self._texts, self.algorithm, self.normalize)
@@ -72,10 +78,12 @@ class Fuzzy(ScoredTest):
             formulas.score(self.algorithm, ready, entry) >= self.threshold - TOLERANCE for entry in self._texts
         )
 
+    def matches(self, texts: pl.Series) -> pl.Series:
+        return self._watchlist.matches(texts, self.threshold) if self._watchlist else super().matches(texts)
+
     def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> Matches:
-        if self.algorithm not in formulas.FORMULAS and self.algorithm not in _KERNELS:
-            found: Matches = self._watchlist.closest(texts, lowest, earliest)
-            return found
+        if self._watchlist:
+            return self._watchlist.closest(texts, lowest, earliest)
         import numpy as np
 
         score = self._scorer(forms.normalized(texts) if self.normalize else texts)
