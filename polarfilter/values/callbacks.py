@@ -48,6 +48,15 @@ def over(texts: pl.Series, judge: Judge, dtype: pl.DataType, costly: bool = True
     return spread(results, texts.is_not_null()) if texts.has_nulls() else results
 
 
+def undecided(rows: pl.Series, callback: Judge, costly: bool) -> pl.Series:
+    """Call back with the `text` of the rows that the `gate` leaves open, unless taking those out would cost more."""
+    texts, gate = rows.struct.unnest()
+    if not costly and gate.sum() > 0.6 * len(gate):
+        return callback(texts)
+    gate = gate.fill_null(False)
+    return spread(callback(texts.filter(gate)), gate)
+
+
 def _in_batches(texts: pl.Series, judge: Judge) -> pl.Series:
     if len(texts) <= BATCH_ROWS:
         return judge(texts)

@@ -39,7 +39,7 @@ class Scope:
     staged: bool = False
     owners: Mapping[int, str] = field(default_factory=dict)  # the rule of each condition, by id
     item: Value | None = None  # inside a list, the one field `value`
-    gate: pl.Expr | None = field(default=None, init=False)
+    gate: pl.Expr | None = field(default=None, init=False)  # true for the rows whose outcome is still open
     steps: list[list[pl.Expr]] = field(default_factory=list, init=False)
     _depths: dict[str, int] = field(default_factory=dict, init=False)
     _shared: ChainMap[tuple[str, str], pl.Expr] = field(default_factory=ChainMap, init=False)
@@ -97,12 +97,9 @@ class Scope:
 
     def share(self, key: tuple[str, str], build: Callable[[], pl.Expr]) -> pl.Expr:
         if key not in self._shared:
-            self._shared[key] = self.bind(self.undecided(build()))
+            reading = build()
+            self._shared[key] = self.bind(reading if self.gate is None else pl.when(self.gate).then(reading))
         return self._shared[key]
-
-    def undecided(self, values: pl.Expr) -> pl.Expr:
-        """The values, with null in the rows whose outcome is known."""
-        return values if self.gate is None else pl.when(self.gate).then(values)
 
     def narrow(self, undecided: pl.Expr) -> pl.Expr:
         """From here to the end of the enclosing `branch`, only these rows matter."""

@@ -18,9 +18,9 @@ Kind = Literal["null", "text", "number", "boolean", "time", "list", "object", "m
 
 
 class Context(Protocol):
-    def share(self, key: tuple[str, str], build: Callable[[], pl.Expr]) -> pl.Expr: ...
+    gate: pl.Expr | None
 
-    def undecided(self, values: pl.Expr) -> pl.Expr: ...
+    def share(self, key: tuple[str, str], build: Callable[[], pl.Expr]) -> pl.Expr: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +60,12 @@ class Value:
         return self.context.share((self.label, reading), build) if self.context else build()
 
     def batched(self, text: pl.Expr, judge: callbacks.Judge, dtype: pl.DataType, costly: bool = True) -> pl.Expr:
-        """Hand a reading of this value to a callback, without the rows that cheaper tests have decided."""
-        text = self.context.undecided(text) if self.context else text
+        """Hand a reading of this value to a callback. What it gives for rows that are decided does not count."""
         callback = partial(callbacks.over, judge=judge, dtype=dtype, costly=costly)
-        return text.map_batches(callback, dtype, is_elementwise=True)
+        if self.context is None or self.context.gate is None:
+            return text.map_batches(callback, dtype, is_elementwise=True)
+        gated = partial(callbacks.undecided, callback=callback, costly=costly)
+        return pl.struct(text=text, gate=self.context.gate).map_batches(gated, dtype, is_elementwise=True)
 
     # Structure
 

@@ -79,7 +79,7 @@ class PolarsParquetWriter(ArrowWriter):
 
     def _sink(self, rows: pl.LazyFrame) -> None:
         # Polars takes only its own Arrow types; the stored schema gives readers the input's back.
-        native = arrow.schema_of(rows.collect_schema())
+        native = rows.collect_schema().to_arrow(compat_level=pl.CompatLevel.newest())
         fields = [field.with_type(own.type) for field, own in zip(self.schema, native, strict=True)]
         metadata = {key.decode(): value.decode() for key, value in (self.schema.metadata or {}).items()}
         codec: Any = self.compression or "zstd"
