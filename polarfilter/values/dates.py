@@ -2,18 +2,14 @@
 
 import polars as pl
 
+from polarfilter.values.date_forms import MONTHS, formatted, usual
 from polarfilter.values.layout import Spelling
 
 INSTANT = pl.Datetime("us")
 
-
-_MONTHS = [
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-]  # fmt: skip
 _MONTH_NUMBERS = {
     spelled: str(number)
-    for number, name in enumerate(_MONTHS, 1)
+    for number, name in enumerate(MONTHS, 1)
     for spelled in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
 _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -32,21 +28,17 @@ _ORDERS = {
     False: [_MONTH_FIRST],
     None: [f"{_M}[/-]{_LATE_DAY}[/-]{_Y}", f"{_LATE_DAY}[/-]{_M}[/-]{_Y}"],
 }
+# In 3/3/2024 the order does not matter. Of these twelve groups, those that take no part give empty text.
+_TWICE = "|".join(f"0?(?<n{number}>{number})[/-]0?{number}" for number in range(1, 13))
+_WHICH = "".join(f"${{n{number}}}" for number in range(1, 13))
+_SAME_EITHER_WAY = (f"(?:{_TWICE})[/-]{_Y}", f"${{y}}-{_WHICH}-{_WHICH}")
 _PARTS = (
     r"^(?<y>[0-9]{4})-(?<m>[0-9]{1,2}|[a-z]+)-(?<d>[0-9]{1,2})"
     r"(?:(?:t|,?\s+)(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?:[.,](?<f>[0-9]+))?)?\s*(?<half>[ap]m)?"
     r"\s*(?:z|utc?|gmt|(?<zone>[ecmp][sd]t))?(?:(?<sign>[+-])(?<zh>[01][0-9]|2[0-3]):?(?<zm>[0-5][0-9])?)?"
     r"(?:\s*\([^)]*\))?)?$"
 )
-_DAY, _CLOCK = "^[0-9]{4}-[0-9]{2}-[0-9]{2}", r"(?:[01][0-9]|2[0-3]):[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,9})?"
-# The usual spellings skip the general parser, which is ten times slower.
-_COMMON = {
-    f"{_DAY}$": "%Y-%m-%d",
-    f"{_DAY}T{_CLOCK}$": "%Y-%m-%dT%H:%M:%S%.f",
-    f"{_DAY} {_CLOCK}$": "%Y-%m-%d %H:%M:%S%.f",
-    f"{_DAY}T{_CLOCK}Z$": "%Y-%m-%dT%H:%M:%S%.fZ",
-    f"{_DAY}T{_CLOCK}[+-](?:[01][0-9]|2[0-3]):?[0-5][0-9]$": "%Y-%m-%dT%H:%M:%S%.f%#z",
-}
+
 # JavaScript takes a T only in strict ISO text, and neither a decimal comma nor "9th".
 _STRICT_ISO = r"(?i)^[0-9]{4}(?:-[0-9]{2}){0,2}T[0-9]{2}:[0-9:.]+(?:Z|[+-][0-9]{2}:?[0-9]{2})?$"
 _NOT_JAVASCRIPT = r"(?i)[0-9](?:t|st|nd|rd)|:[0-9]{2},[0-9]"
@@ -63,12 +55,16 @@ PROVES_MONTH_FIRST = r"^\s*(?:0?[1-9]|1[0-2])[/-](?:1[3-9]|2[0-9]|3[01])[/-][0-9
 def read(text: pl.Expr, spelling: Spelling) -> pl.Expr:
     """The instant that a text spells, or null."""
     if spelling.date_format:
-        return pl.coalesce(_formatted(text, spelling.date_format), _read(text, []))
+        given = formatted(text, spelling.date_format)
+        return pl.when(given.is_null()).then(usual(text, [], _general(text, []))).otherwise(given)
     forms = [*_EVERYWHERE, rf"{_D}\.{_M}\.{_Y}", "(?<y>[12][0-9]{3})(?<m>[0-9]{2})(?<d>[0-9]{2})"]
     rewrites = [(form, "${y}-${m}-${d}") for form in (*forms, *_ORDERS[spelling.day_first])]
+    days = ["%d.%m.%Y", "%Y/%m/%d", "%d %b %Y"]
     if spelling.day_first is None:
-        rewrites += [(f"0?{both}[/-]0?{both}[/-]{_Y}", f"${{y}}-{both}-{both}") for both in range(1, 13)]
-    return _read(text, rewrites)
+        rewrites.append(_SAME_EITHER_WAY)
+    else:
+        days.append("%d/%m/%Y" if spelling.day_first else "%m/%d/%Y")
+    return usual(text, days, _general(text, rewrites))
 
 
 def read_as_javascript(text: pl.Expr) -> pl.Expr:
@@ -77,7 +73,7 @@ def read_as_javascript(text: pl.Expr) -> pl.Expr:
     rewrites = [(form, "${y}-${m}-${d}") for form in days]
     rewrites += [(f"{_Y}[/-]{_M}", "${y}-${m}-01"), (f"{_NAME} {_Y}", "${y}-${m}-01"), (_Y, "${y}-01-01")]
     allowed = text.str.contains(_STRICT_ISO) | ~text.str.contains(_NOT_JAVASCRIPT)
-    return _read(text, rewrites, allowed).dt.truncate("1ms")
+    return usual(text, [], _general(text, rewrites, allowed)).dt.truncate("1ms")
 
 
 def read_time(text: pl.Expr) -> pl.Expr:
@@ -87,19 +83,11 @@ def read_time(text: pl.Expr) -> pl.Expr:
     )
 
 
-def _formatted(text: pl.Expr, form: str) -> pl.Expr:
-    return text.str.to_datetime(form, time_unit="us", strict=False, cache=False).dt.replace_time_zone(None)
-
-
-def _read(text: pl.Expr, rewrites: list[tuple[str, str]], allowed: pl.Expr | bool = True) -> pl.Expr:
+def _general(text: pl.Expr, rewrites: list[tuple[str, str]], allowed: pl.Expr | bool = True) -> pl.Expr:
     rewritten = text.str.strip_chars().str.to_lowercase()
     for form, order in rewrites:
         rewritten = rewritten.str.replace(f"^{form}(?<rest>[t\\s,]|$)", order + "${rest}")
-    assembled = _assemble(rewritten.str.extract_groups(_PARTS))
-    instant: pl.Expr = pl.when(text.str.contains("[0-9]{4}") & allowed).then(assembled)
-    for shape, form in reversed(_COMMON.items()):
-        instant = pl.when(text.str.contains(shape)).then(_formatted(text, form)).otherwise(instant)
-    return instant
+    return pl.when(text.str.contains("[0-9]{4}") & allowed).then(_assemble(rewritten.str.extract_groups(_PARTS)))
 
 
 def _assemble(parts: pl.Expr) -> pl.Expr:
@@ -107,7 +95,7 @@ def _assemble(parts: pl.Expr) -> pl.Expr:
         return pl.field(name).cast(pl.Int64, strict=False).fill_null(0)
 
     month = pl.field("m").replace_strict(_MONTH_NUMBERS, default=None)
-    day = _formatted(pl.concat_str(pl.field("y"), month, pl.field("d"), separator="-"), "%Y-%m-%d")
+    day = formatted(pl.concat_str(pl.field("y"), month, pl.field("d"), separator="-"), "%Y-%m-%d")
     half = pl.field("half")
     hour = (
         pl.when(half.is_null()).then(number("h")).when(number("h") <= 12).then(number("h") % 12 + 12 * (half == "pm"))
