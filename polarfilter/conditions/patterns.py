@@ -60,14 +60,17 @@ def _unions(patterns: list[str]) -> list[str]:
 def _search(values: pl.Series, pattern: str, rule: str) -> pl.Series:
     """A batch shares one allowance of time, so that many slow values fail as one runaway does."""
     search, found = _backtracking(pattern).search, []
-    deadline = time.thread_time() + SECONDS_A_VALUE
+    deadline, next_look = time.thread_time() + SECONDS_A_VALUE, 0.0
     for value in values.to_list():
         allowed = SECONDS_A_CHARACTER * (len(value) + 10)
         deadline += allowed
         try:
-            found.append(search(value, timeout=SECONDS_A_VALUE + allowed) is not None)
-            if len(found) % 4 == 0 and time.thread_time() > deadline:
-                raise TimeoutError
+            # Letting go of the GIL for each value would cost more than the search.
+            found.append(search(value, concurrent=False, timeout=SECONDS_A_VALUE + allowed) is not None)
+            if (now := time.monotonic()) > next_look:  # The thread's own clock is slow to read.
+                next_look = now + 0.01
+                if time.thread_time() > deadline:
+                    raise TimeoutError
         except TimeoutError:
             cause = f"its regex backtracks too long on {quoted(value)}; simplify it"
             raise RuleError(f"rule {quoted(rule)}: {cause}") from None

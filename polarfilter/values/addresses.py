@@ -7,6 +7,7 @@ from functools import cache
 
 import polars as pl
 
+from polarfilter.kernels.loader import compiled, earned
 from polarfilter.values.callbacks import spread
 
 Block = tuple[int, int]  # its first and last address
@@ -102,6 +103,19 @@ def ipv6_numbers(texts: pl.Series) -> pl.Series:
     if texts.str.contains(".", literal=True).any():
         last = ipv4_numbers(texts.str.replace("^.*:", "")).fill_null(0).cast(pl.UInt128)
         texts = texts.str.replace(r"[0-9]+\..*", "0:0")
+    return spread(_hexadecimal(texts) + last, valid)
+
+
+def _hexadecimal(texts: pl.Series) -> pl.Series:
+    if earned(len(texts) * 1e-6):
+        import pyarrow as pa
+
+        from polarfilter.kernels import ipv6, strings
+
+        groups = pa.py_buffer(compiled(ipv6.groups)(strings.utf8(texts)))
+        return pl.Series(pa.Array.from_buffers(pa.binary(16), len(texts), [None, groups])).bin.reinterpret(
+            dtype=pl.UInt128
+        )
     halves = texts.str.splitn("::", 2).struct.unnest()
     left, right = (
         pl.nth(at).fill_null("").str.split(":").list.eval(pl.element().str.pad_start(4, "0")).list.join("")
@@ -109,4 +123,4 @@ def ipv6_numbers(texts: pl.Series) -> pl.Series:
     )
     digits = halves.select(left=left.str.pad_end(32, "0"), right=right.str.pad_start(32, "0"))
     high, low = (half.str.decode("hex").bin.reinterpret(dtype=pl.UInt128, endianness="big") for half in digits)
-    return spread(high + low + last, valid)
+    return high + low
