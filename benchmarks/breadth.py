@@ -52,6 +52,7 @@ def table(bench, rows):
         pair=pl.concat_list("amount", "status"),
         day=day.dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
         prose_day=day.dt.to_string("%d %b %Y %H:%M"),
+        full_day=day.dt.to_string("%A, %B %-d, %Y %-I:%M %p"),
         shape=pl.struct(type=pl.lit("Point"), coordinates=pl.concat_list("amount", "status")),
         digits=digits,
         phone=pl.format(
@@ -119,6 +120,7 @@ def configs():
     yield "sounds_like, word by word", native("name", sounds_like="James Johnson", min_score=3)
     yield "between, ISO text", native("day", between=["2010-01-01", None])
     yield "between, dates in words", native("prose_day", between=["2010-01-01", None])
+    yield "between, dates in full", native("full_day", between=["2010-01-01", None])
     yield "sql", [{"keep": {"sql": "amount * 2 > status"}}]
 
 

@@ -21,6 +21,8 @@ import polarfilter as pf
 from benchmarks.harness import OURS, Race
 
 c = pl.col
+SCANS = {".csv": pl.scan_csv, ".jsonl": pl.scan_ndjson, ".parquet": pl.scan_parquet}
+SINKS = {".csv": pl.LazyFrame.sink_csv, ".jsonl": pl.LazyFrame.sink_ndjson, ".parquet": pl.LazyFrame.sink_parquet}
 EMAIL = r"^[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]+@[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?(?:\.[A-Za-z0-9](?:[A-Za-z0-9-]{0,61}[A-Za-z0-9])?)*$"  # noqa: E501
 
 
@@ -35,9 +37,8 @@ def on_scan(bench, name, target, conditions, **peers):
 
     def contender(peer):
         if isinstance(peer, str):
-            return lambda: duckdb.sql(f"select coalesce(sum(id), 0) from '{bench.file()}' where {peer}").fetchall()[0][
-                0
-            ]
+            query = f"select coalesce(sum(id), 0) from '{bench.file()}' where {peer}"
+            return lambda: duckdb.sql(query).fetchone()[0]
         return peer if callable(peer) else lambda: total(bench.scan().filter(peer))
 
     contenders = {name: contender(peer) for name, peer in peers.items()}
@@ -313,23 +314,26 @@ def text_files(bench):
         pl.scan_csv(bench.file("csv", rows)).with_columns(
             pl.when(c("id") % 3 == 0).then(c("name").str.replace(" ", ",\n")).otherwise("name")
         ).sink_csv(broken)
-    for name, target, source, scan, sink in (
-        ("CSV", 1.3, bench.file("csv", rows), pl.scan_csv, pl.LazyFrame.sink_csv),
-        ("CSV with quoted line breaks", 0.7, broken, pl.scan_csv, pl.LazyFrame.sink_csv),
-        ("JSON Lines", 1.2, bench.file("jsonl", rows), pl.scan_ndjson, pl.LazyFrame.sink_ndjson),
+    plain, lines = bench.file("csv", rows), bench.file("jsonl", rows)
+    for name, target, source, suffix in (
+        ("CSV", 1.3, plain, ".csv"),
+        ("CSV with quoted line breaks", 0.7, broken, ".csv"),
+        ("JSON Lines", 1.2, lines, ".jsonl"),
+        ("CSV to Parquet", 1, plain, ".parquet"),
+        ("JSON Lines to Parquet", 1, lines, ".parquet"),
     ):
-        out = bench.out / f"kept{source.suffix}"
+        out = bench.out / f"kept{suffix}"
 
         def afresh(job, out=out):
             return lambda: (out.unlink(missing_ok=True), job())
 
-        contenders = {
-            OURS: afresh(partial(rules.run, source, out)),
-            "Polars": afresh(partial(sink, scan(source).filter(predicate), out)),
-        }
-        yield Race(
-            f"12 {name}", target, contenders, lambda _, scan=scan, out=out: total(scan(out)), [path, source, "-o", out]
-        )
+        by_hand = partial(SINKS[suffix], SCANS[source.suffix](source).filter(predicate), out)
+        contenders = {OURS: afresh(partial(rules.run, source, out)), "Polars": afresh(by_hand)}
+        yield Race(f"12 {name}", target, contenders, partial(total_in, out), [path, source, "-o", out])
+
+
+def total_in(path, _):
+    return total(SCANS[path.suffix](path))
 
 
 WORKLOADS = dict(

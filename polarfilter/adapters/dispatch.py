@@ -1,7 +1,7 @@
 """Chooses the adapter for the data, without importing any library that the caller has not."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import polars as pl
@@ -13,6 +13,19 @@ from polarfilter.adapters.spark import Spark
 from polarfilter.adapters.table import Table
 from polarfilter.errors import DataError
 from polarfilter.values.layout import Wanted
+
+_ADAPTERS: dict[str, Callable[[Any, Wanted], Table]] = {
+    "polars.DataFrame": frames.Frame,
+    "polars.LazyFrame": frames.Lazy,
+    "polars.Series": memory.Values,
+    "pyarrow.Table": memory.Arrow,
+    "pyarrow.RecordBatch": memory.Arrow,
+    "pyarrow.Dataset": lambda data, wanted: frames.Lazy(pl.scan_pyarrow_dataset(data), wanted),
+    "pandas.DataFrame": Pandas,
+    "pandas.Series": PandasSeries,
+    "dask.DataFrame": Dask,
+    "pyspark.DataFrame": Spark,
+}
 
 
 def _are_paths(items: Any, wanted: Wanted) -> bool:
@@ -37,25 +50,12 @@ def adapt(data: Any, wanted: Wanted, reading: dict[str, Any]) -> Table:
         return Files(data, wanted, options, reading.get("where"))
     if reading:
         raise TypeError(f"unexpected argument {next(iter(reading))!r}; the options for reading apply only to files")
-    if isinstance(data, pl.DataFrame | pl.LazyFrame):
-        return frames.Frame(data, wanted) if isinstance(data, pl.DataFrame) else frames.Lazy(data, wanted)
-    if isinstance(data, list | tuple) and all(issubclass(kind, Mapping) for kind in set(map(type, data))):
-        return memory.Records(data, wanted)
-    if isinstance(data, pl.Series | list | tuple):
-        return memory.Values(data, wanted)
-    kinds = {(kind.__module__.split(".")[0], kind.__name__) for kind in type(data).__mro__}
-    if kinds & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
-        return memory.Arrow(data, wanted)
-    if ("pyarrow", "Dataset") in kinds:
-        return frames.Lazy(pl.scan_pyarrow_dataset(data), wanted)
-    if ("pandas", "DataFrame") in kinds:
-        return Pandas(data, wanted)
-    if ("pandas", "Series") in kinds:
-        return PandasSeries(data, wanted)
-    if ("dask", "DataFrame") in kinds:
-        return Dask(data, wanted)
-    if ("pyspark", "DataFrame") in kinds:
-        return Spark(data, wanted)
+    if isinstance(data, list | tuple):
+        are_records = all(issubclass(kind, Mapping) for kind in set(map(type, data)))
+        return memory.Records(data, wanted) if are_records else memory.Values(data, wanted)
+    for kind in type(data).__mro__:
+        if adapter := _ADAPTERS.get(f"{kind.__module__.partition('.')[0]}.{kind.__name__}"):
+            return adapter(data, wanted)
     raise DataError(
         f"cannot filter a {type(data).__name__}; give a frame, an Arrow table, a list of dicts or values, or a path"
     )

@@ -1,11 +1,9 @@
-"""Moving between Arrow and Polars without changing a type, and joining the schemas of several files."""
+"""Moving between Arrow and Polars without changing a type."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -15,7 +13,6 @@ from pyarrow import types
 from polarfilter.errors import DataError, quoted
 from polarfilter.values.exprs import frame_of
 
-_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _PLAIN_OF_VIEW = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
 # Polars takes only offsets of whole hours, so these borrow a zone that has had no other offset for decades.
 _ZONE_OF_OFFSET = {
@@ -72,20 +69,20 @@ def without_views(schema: Any) -> Any:
 
 
 def _changed(dtype: Any, change: Callable[[Any], Any]) -> Any:
-    """Like `_retyped`, which also makes every list large, but only if `change` has anything to do."""
-    changed = _retyped(dtype, change)
-    return dtype if changed == _retyped(dtype, lambda same: same) else changed
+    """Like `retyped`, which also makes every list large, but only if `change` has anything to do."""
+    changed = retyped(dtype, change)
+    return dtype if changed == retyped(dtype, lambda same: same) else changed
 
 
-def _retyped(dtype: Any, change: Callable[[Any], Any]) -> Any:
+def retyped(dtype: Any, change: Callable[[Any], Any]) -> Any:
     """A type with `change` applied to it and to everything nested in it."""
     dtype = change(dtype)
     if types.is_struct(dtype):
-        return pa.struct([field.with_type(_retyped(field.type, change)) for field in dtype])
+        return pa.struct([field.with_type(retyped(field.type, change)) for field in dtype])
     if types.is_map(dtype):
-        return pa.map_(_retyped(dtype.key_type, change), _retyped(dtype.item_type, change))
+        return pa.map_(retyped(dtype.key_type, change), retyped(dtype.item_type, change))
     if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
-        return pa.large_list(dtype.value_field.with_type(_retyped(dtype.value_type, change)))
+        return pa.large_list(dtype.value_field.with_type(retyped(dtype.value_type, change)))
     return dtype
 
 
@@ -95,12 +92,12 @@ def _without_views(dtype: Any) -> Any:
     return _PLAIN_OF_VIEW.get(dtype.id, dtype)
 
 
-def _decoded(dtype: Any) -> Any:
+def decoded(dtype: Any) -> Any:
     return _without_views(dtype.value_type if types.is_dictionary(dtype) else dtype)
 
 
 def is_text(dtype: Any) -> bool:
-    return _decoded(dtype) in (pa.string(), pa.large_string())
+    return decoded(dtype) in (pa.string(), pa.large_string())
 
 
 def has_odd_offset(dtype: Any) -> bool:
@@ -148,10 +145,15 @@ def frame(table: Any, names: Sequence[str]) -> pl.DataFrame:
 
 def visible_schema(schema: Any, names: Sequence[str]) -> pl.Schema:
     """The types of the named columns. The others are never converted, and only their names matter."""
-    fields = [field for field in schema if field.name in names]
-    empty = pa.table([pa.nulls(0, field.type) for field in fields], [field.name for field in fields])
-    found = frame(empty, names).schema
+    found = _polars_types(pa.schema([field for field in schema if field.name in names]).serialize().to_pybytes())
     return pl.Schema({name: found.get(name, pl.Null()) for name in schema.names})
+
+
+@lru_cache(64)
+def _polars_types(serialized: bytes) -> pl.Schema:
+    """The files of a folder mostly have the same fields."""
+    schema = pa.ipc.read_schema(pa.py_buffer(serialized))
+    return frame(pa.table([pa.nulls(0, field.type) for field in schema], schema.names), schema.names).schema
 
 
 def schema_of(dtypes: Mapping[str, Any]) -> Any:
@@ -169,71 +171,3 @@ def polars_keeps(field: Any, top: bool = True) -> bool:
     if types.is_timestamp(dtype):
         return dtype.unit != "s" and (dtype.tz in (None, "UTC") or "/" in dtype.tz)
     return any(is_kept(dtype) for is_kept in _KEPT_BY_POLARS)
-
-
-def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
-    """Join the schemas of the named files by column name, keeping the metadata that they all agree on."""
-    if len(schemas) == 1:
-        return schemas[0].with_metadata(_still_true(schemas[0].metadata))
-    fields: dict[str, tuple[Any, str]] = {}
-    for schema, name in zip(schemas, names, strict=True):
-        for field in schema:
-            known, origin = fields.setdefault(field.name, (field, name))
-            if not known.equals(field, check_metadata=True):
-                fields[field.name] = (_wider(known, field, origin, name), origin)
-    everywhere = set.intersection(*(set(schema.names) for schema in schemas))
-    agreed = set.intersection(*(set(_still_true(schema.metadata).items()) for schema in schemas))
-    return pa.schema(
-        [field if field.name in everywhere else field.with_nullable(True) for field, _ in fields.values()],
-        dict(sorted(agreed)),
-    )
-
-
-def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
-    """A field that holds the values of both. Metadata, such as a Polars Enum's categories, must be true of both."""
-    agreed = dict((known.metadata or {}).items() & (field.metadata or {}).items())
-    decimal = types.is_decimal(known.type) or types.is_decimal(field.type)
-    if not (decimal and (types.is_floating(known.type) or types.is_floating(field.type))):
-        for change in (_as_decimal if decimal else lambda same: same, partial(_retyped, change=_decoded)):
-            schemas = [pa.schema([one.with_type(change(one.type))]) for one in (known, field)]
-            with suppress(pa.ArrowException):
-                return pa.unify_schemas(schemas, promote_options="permissive").field(0).with_metadata(agreed)
-    raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
-
-
-def _as_decimal(dtype: Any) -> Any:
-    """Arrow's own promotion leaves an integer one digit short."""
-    return pa.decimal128(len(str(2**dtype.bit_width)), 0) if types.is_integer(dtype) else dtype
-
-
-def _still_true(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:
-    """Without the row range that pandas records in place of a default index."""
-    metadata = dict(metadata or {})
-    if b'"range"' in metadata.get(b"pandas", b""):
-        described = json.loads(metadata[b"pandas"])
-        described["index_columns"] = [index for index in described["index_columns"] if isinstance(index, str)]
-        metadata[b"pandas"] = json.dumps(described).encode()
-    return metadata
-
-
-def extended(schema: Any, extra: pl.Schema) -> Any:
-    """With more columns. Spark would hide them if its own copy of the schema stayed."""
-    if not extra:
-        return schema
-    metadata = {key: value for key, value in (schema.metadata or {}).items() if key != _SPARK_SCHEMA}
-    return pa.schema([*schema, *schema_of(extra)], metadata)
-
-
-def conform(table: Any, schema: Any) -> Any:
-    """A table with exactly this schema. A cast that would lose a value fails."""
-    if table.schema.names == schema.names:
-        columns = table.columns
-    else:
-        columns = [
-            table[field.name] if field.name in table.schema.names else pa.nulls(len(table), field.type)
-            for field in schema
-        ]
-    return pa.Table.from_arrays(
-        [x if x.type == field.type else x.cast(field.type) for x, field in zip(columns, schema, strict=True)],
-        schema=schema,
-    )

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from polarfilter.errors import DataError
-from polarfilter.files import arrow, cells
+from polarfilter.files import arrow, cells, joining
 from polarfilter.files.finding import InputFile
 from polarfilter.files.read.columnar import ColumnarSource
 from polarfilter.files.read.delimited import DelimitedSource
@@ -86,7 +86,7 @@ class Dataset:
     @cached_property
     def schema(self) -> Any:
         """The Arrow schema that holds the rows of every file."""
-        return arrow.unify(list(self._schemas.values()), [source.file.name for source in self.sources])
+        return joining.unify(list(self._schemas.values()), [source.file.name for source in self.sources])
 
     @cached_property
     def polars_schema(self) -> pl.Schema:
@@ -107,7 +107,7 @@ class Dataset:
         if all(frame.schema.get(name, dtype) == dtype for name, dtype in schema.items()):
             return with_schema(frame, schema)
         try:
-            return arrow.frame(arrow.conform(frame.to_arrow(), self.schema), self.schema.names)
+            return arrow.frame(joining.conform(frame.to_arrow(), self.schema), self.schema.names)
         except ValueError as error:
             raise DataError(f"{source.file.name}: a value does not fit the types of the other files: {error}") from None
 

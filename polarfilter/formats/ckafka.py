@@ -8,7 +8,7 @@ from typing import Any
 
 from polarfilter.conditions.base import Condition
 from polarfilter.conditions.compare import rounds
-from polarfilter.errors import Location, quoted, suggest
+from polarfilter.errors import Location, quoted, unknown
 from polarfilter.formats.document import Document, dotted, loose
 from polarfilter.formats.foreign import rule_set
 from polarfilter.rules import Rule, RuleSet
@@ -62,40 +62,47 @@ def _lists(wrapper: Any, location: Location) -> Iterator[tuple[Any, Location]]:
 def _rule(document: Document, given: Any, location: Location) -> Rule | None:
     faults = len(document.faults)
     members = document.members(given, ["Key", "MatchMode", "Value", "Type"], location)
-    if absent := [name for name in ("Key", "MatchMode", "Value") if name not in members]:
-        if len(document.faults) == faults:
-            document.fault(location, f"this filter lacks {' and '.join(absent)}")
-        return None
-    (key, key_at), (mode, mode_at), (value, value_at) = members["Key"], members["MatchMode"], members["Value"]
-    kind, kind_at = members.get("Type", (None, ()))
-    if kind is not None and str(kind).upper() not in ("", "REGULAR"):
-        document.fault(kind_at, f"the only Type is REGULAR, not {quoted(kind)}")
-    if not isinstance(key, str) or not key:
-        document.fault(key_at, "the Key must be text, and not empty")
-    elif re.match(r"\$\[|\$(?=\.).*(\[|\*|\.\.)", key, re.DOTALL):
-        document.fault(key_at, f"{quoted(key)} is JSONPath beyond dots, which filters do not support")
-    if (mode := str(mode).upper()) not in _TESTS:
-        document.fault(mode_at, f"unknown MatchMode {quoted(members['MatchMode'][0])}{suggest(mode, _TESTS)}")
-    elif not isinstance(value, str | int | float) and not (value is None and mode == "EXCEPT"):
-        document.fault(value_at, "the Value must be text")
+    if not (absent := [name for name in ("Key", "MatchMode", "Value") if name not in members]):
+        for name, message in _faults({name: value for name, (value, _) in members.items()}):
+            document.fault(members[name][1], message)
+    elif len(document.faults) == faults:
+        document.fault(location, f"this filter lacks {' and '.join(absent)}")
     if len(document.faults) > faults:
         return None
+    (key, key_at), (value, value_at), mode = members["Key"], members["Value"], str(members["MatchMode"][0]).upper()
     value = str(value) if isinstance(value, str) else json.dumps(value)
 
     def test(name: str, argument: Any, **options: Any) -> Condition:
         return document.test(name, {"field": key, name: argument, **options, **dotted(key)}, key_at, value_at)
 
+    return Rule("drop" if mode == "EXCEPT" else "keep", _condition(test, mode, value), f"{key} {mode} {value}")
+
+
+def _faults(given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each member that is wrong, and how."""
+    key, mode, value, kind = given["Key"], str(given["MatchMode"]).upper(), given["Value"], given.get("Type")
+    if kind is not None and str(kind).upper() not in ("", "REGULAR"):
+        yield "Type", f"the only Type is REGULAR, not {quoted(kind)}"
+    if not isinstance(key, str) or not key:
+        yield "Key", "the Key must be text, and not empty"
+    elif re.match(r"\$\[|\$(?=\.).*(\[|\*|\.\.)", key, re.DOTALL):
+        yield "Key", f"{quoted(key)} is JSONPath beyond dots, which filters do not support"
+    if mode not in _TESTS:
+        yield "MatchMode", unknown("MatchMode", given["MatchMode"], _TESTS)
+    elif not isinstance(value, str | int | float) and not (value is None and mode == "EXCEPT"):
+        yield "Value", "the Value must be text"
+    elif mode == "IP" and "-" in str(value):
+        yield "Value", f"{quoted(value)} is not a CIDR block or an address"
+
+
+def _condition(test: Callable[..., Condition], mode: str, value: str) -> Condition:
     if mode == "EXCEPT":
-        return Rule("drop", _equal(test, value), f"{key} {mode} {value}")
-    if mode == "IP" and "-" in value:
-        condition = document.fault(value_at, f"{quoted(value)} is not a CIDR block or an address")
-    elif mode == "IP":
-        condition = test("in_network", value.strip(), lists="whole", only="text")
-    elif mode == "NUMBER":
-        condition = test("range", value, strict=True, lists="whole")
-    else:
-        condition = test(_TESTS[mode], _unquoted(value), lists="whole")
-    return Rule("keep", condition, f"{key} {mode} {value}")
+        return _equal(test, value)
+    if mode == "IP":
+        return test("in_network", value.strip(), lists="whole", only="text")
+    if mode == "NUMBER":
+        return test("range", value, strict=True, lists="whole")
+    return test(_TESTS[mode], _unquoted(value), lists="whole")
 
 
 def _unquoted(value: str) -> str:

@@ -97,16 +97,24 @@ class ParquetSource(ColumnarSource):
     def views(self) -> Iterator[Piece]:
         return self.pieces(self._tables(self.names or self.schema.names[:1]))
 
+    @cached_property
+    def _faithful_scan(self) -> pl.LazyFrame | None:
+        """A scan whose rows can be written back unchanged."""
+        simple = not storage.is_remote(self.file.path) and not self._footer[2]
+        return self.scan() if simple and all(map(arrow.polars_keeps, self.schema)) else None
+
     def _tables(self, names: list[str] | None = None) -> Iterator[Any]:
-        simple = not storage.is_remote(self.file.path) and self.groups is None and not self._footer[2]
-        scan = self.scan() if simple and all(map(arrow.polars_keeps, self.schema)) else None
-        if scan is None:
-            file = self._open(coerce_int96_timestamp_unit=self._footer[2], metadata=self.metadata, buffer_size=2**20)
-            # Arrow cannot read one batch of nested dictionaries across row groups.
-            for group in self.groups or range(self.metadata.num_row_groups):
-                for batch in file.iter_batches(BATCH_ROWS, [group], names):
-                    yield pa.Table.from_batches([batch])
-            return
+        scan = self._faithful_scan if self.groups is None else None
+        return self._by_arrow(names) if scan is None else self._by_polars(scan, names)
+
+    def _by_arrow(self, names: list[str] | None) -> Iterator[Any]:
+        file = self._open(coerce_int96_timestamp_unit=self._footer[2], metadata=self.metadata, buffer_size=2**20)
+        # Arrow cannot read one batch of nested dictionaries across row groups.
+        for group in self.groups or range(self.metadata.num_row_groups):
+            for batch in file.iter_batches(BATCH_ROWS, [group], names):
+                yield pa.Table.from_batches([batch])
+
+    def _by_polars(self, scan: pl.LazyFrame, names: list[str] | None) -> Iterator[pl.DataFrame]:
         scan = scan if names is None else scan.select(pl.nth(self.schema.names.index(name)) for name in names)
         # Polars reads ahead of a slow consumer, so it is given the file in slices.
         start = rows = 0

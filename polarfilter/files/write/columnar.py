@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from polarfilter.files import arrow
+from polarfilter.files import joining
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.read.source import Source
 from polarfilter.files.write.writer import Writer
@@ -30,11 +30,11 @@ class ArrowWriter(Writer):
 
     @cached_property
     def schema(self) -> Any:
-        return arrow.extended(self.dataset.schema, self.extra_schema)
+        return joining.extended(self.dataset.schema, self.extra_schema)
 
     def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
         table = self.dataset.table(source, rows)
-        table = arrow.conform(table.to_arrow() if isinstance(table, pl.DataFrame) else table, self.dataset.schema)
+        table = joining.conform(table.to_arrow() if isinstance(table, pl.DataFrame) else table, self.dataset.schema)
         extra = [values.to_arrow() for values in self.extra(source, added)]
         return pa.Table.from_arrays([*table.columns, *extra], schema=self.schema)
 

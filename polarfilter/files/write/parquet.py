@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 from polars.io.plugins import register_io_source
 
-from polarfilter.files import arrow
+from polarfilter.files import arrow, joining
 from polarfilter.files.dataset import Dataset
 from polarfilter.files.read.source import Source
 from polarfilter.files.write.columnar import GROUP_ROWS, ArrowWriter
@@ -31,7 +31,7 @@ class ArrowParquetWriter(ArrowWriter):
         return arrow.without_views(self.schema) if views else self.schema
 
     def encode(self, source: Source, rows: Any, added: pl.DataFrame) -> Any:
-        return arrow.conform(super().encode(source, rows, added), self.stored)
+        return joining.conform(super().encode(source, rows, added), self.stored)
 
     def start(self, stream: Any) -> None:
         from pyarrow import parquet

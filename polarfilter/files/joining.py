@@ -1,0 +1,84 @@
+"""One Arrow schema for the rows of several files, and for the columns that an output gains."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import types
+
+from polarfilter.errors import DataError, quoted
+from polarfilter.files.arrow import decoded, retyped, schema_of
+
+_SPARK_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+
+
+def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
+    """Join the schemas of the named files by column name, keeping the metadata that they all agree on."""
+    if len(schemas) == 1:
+        return schemas[0].with_metadata(_still_true(schemas[0].metadata))
+    fields: dict[str, tuple[Any, str]] = {}
+    for schema, name in zip(schemas, names, strict=True):
+        for field in schema:
+            known, origin = fields.setdefault(field.name, (field, name))
+            if not known.equals(field, check_metadata=True):
+                fields[field.name] = (_wider(known, field, origin, name), origin)
+    everywhere = set.intersection(*(set(schema.names) for schema in schemas))
+    agreed = set.intersection(*(set(_still_true(schema.metadata).items()) for schema in schemas))
+    return pa.schema(
+        [field if field.name in everywhere else field.with_nullable(True) for field, _ in fields.values()],
+        dict(sorted(agreed)),
+    )
+
+
+def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
+    """A field that holds the values of both. Metadata, such as a Polars Enum's categories, must be true of both."""
+    agreed = dict((known.metadata or {}).items() & (field.metadata or {}).items())
+    decimal = types.is_decimal(known.type) or types.is_decimal(field.type)
+    if not (decimal and (types.is_floating(known.type) or types.is_floating(field.type))):
+        for change in (_as_decimal if decimal else lambda same: same, partial(retyped, change=decoded)):
+            schemas = [pa.schema([one.with_type(change(one.type))]) for one in (known, field)]
+            with suppress(pa.ArrowException):
+                return pa.unify_schemas(schemas, promote_options="permissive").field(0).with_metadata(agreed)
+    raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
+
+
+def _as_decimal(dtype: Any) -> Any:
+    """Arrow's own promotion leaves an integer one digit short."""
+    return pa.decimal128(len(str(2**dtype.bit_width)), 0) if types.is_integer(dtype) else dtype
+
+
+def _still_true(metadata: dict[bytes, bytes] | None) -> dict[bytes, bytes]:
+    """Without the row range that pandas records in place of a default index."""
+    metadata = dict(metadata or {})
+    if b'"range"' in metadata.get(b"pandas", b""):
+        described = json.loads(metadata[b"pandas"])
+        described["index_columns"] = [index for index in described["index_columns"] if isinstance(index, str)]
+        metadata[b"pandas"] = json.dumps(described).encode()
+    return metadata
+
+
+def extended(schema: Any, extra: pl.Schema) -> Any:
+    """With more columns. Spark would hide them if its own copy of the schema stayed."""
+    if not extra:
+        return schema
+    metadata = {key: value for key, value in (schema.metadata or {}).items() if key != _SPARK_SCHEMA}
+    return pa.schema([*schema, *schema_of(extra)], metadata)
+
+
+def conform(table: Any, schema: Any) -> Any:
+    """A table with exactly this schema. A cast that would lose a value fails."""
+    if table.schema.names == schema.names:
+        columns = table.columns
+    else:
+        columns = [
+            table[field.name] if field.name in table.schema.names else pa.nulls(len(table), field.type)
+            for field in schema
+        ]
+    return pa.Table.from_arrays(
+        [x if x.type == field.type else x.cast(field.type) for x, field in zip(columns, schema, strict=True)],
+        schema=schema,
+    )
