@@ -43,11 +43,9 @@ class JsonSource(UntypedSource):
         first = next(blocks, b"")
         self.has_bom = first.startswith(text.BOM)
         first = first.removeprefix(text.BOM)
-        is_array = first.lstrip().startswith(b"[")
+        cut = json_text.elements if first.lstrip().startswith(b"[") else json_text.lines
         start = 0
-        for lines, numbers in (json_text.elements if is_array else json_text.lines)(
-            chain([first], blocks), self.file.name
-        ):
+        for lines, numbers in cut(chain([first], blocks), self.file.name):
             if len(lines):
                 yield Piece(start, len(lines), partial(self._load, JsonRows(lines, numbers), viewed))
             start += len(lines)
