@@ -18,6 +18,13 @@ WRITERS = {
     "jsonl": "write_ndjson",
     "json": "write_json",
 }
+READERS = {
+    "parquet": pl.read_parquet,
+    "arrow": pl.read_ipc,
+    "csv": pl.read_csv,
+    "jsonl": pl.read_ndjson,
+    "json": pl.read_json,
+}
 READERS |= {"tsv": lambda path: pl.read_csv(path, separator="\t"), "csv.gz": pl.read_csv, "jsonl.zst": pl.read_ndjson}
 
 

@@ -14,14 +14,6 @@ from polarfilter.files import text
 
 pytestmark = pytest.mark.usefixtures("here")
 
-READERS = {
-    "parquet": pl.read_parquet,
-    "arrow": pl.read_ipc,
-    "csv": pl.read_csv,
-    "jsonl": pl.read_ndjson,
-    "json": pl.read_json,
-}
-
 
 @pytest.mark.parametrize("target", READERS)
 @pytest.mark.parametrize("source", READERS)

@@ -387,3 +387,16 @@ def test_resume_converts_an_earlier_file_again_only_if_its_types_widen(ran):
         LARGE.run("in", "out/", "rejected/", output_format="parquet", resume=True)
         assert sorted(Path(name).stem for name in ran) == sorted(expected)
     assert pl.read_parquet("out/*.parquet")["n"].to_list() == [2, 3, 4.5, 5]
+
+
+def test_types_follow_the_files_that_are_in_the_folder():
+    def converted(source="in", **options):
+        LARGE.run(source, "out/", output_format="parquet", **options)
+        return pl.read_parquet("out/*/*.parquet", hive_partitioning=False)["n"].to_list()
+
+    write("in/day=1/a.csv", [2])
+    write("in/day=2/a.csv", ["3", "oops"])
+    assert converted() == ["2", "3"]
+    assert converted(where="day = 1") == converted("in/day=1") == ["2", "3"]
+    write("in/day=2/a.csv", [3])
+    assert converted(resume=True) == [2, 3]

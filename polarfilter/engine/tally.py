@@ -32,7 +32,7 @@ class Tally:
     examples: dict[str, str] = field(default_factory=dict)
     seen: dict[str, bool] = field(default_factory=dict)  # for JSON records, whether any had each field
     titles: dict[str, list[str]] = field(default_factory=dict)
-    evidence: dict[str, Any] = field(default_factory=dict)  # from which a converted text file got its types
+    typing: Any = None  # of one converted file
 
     @property
     def rejected(self) -> int:
@@ -49,7 +49,7 @@ class Tally:
         self.examples = later.examples | self.examples
         self.seen |= {name: seen or self.seen.get(name, False) for name, seen in later.seen.items()}
         self.titles |= later.titles
-        self.evidence = later.evidence or self.evidence
+        self.typing = later.typing or self.typing
         return self
 
     def to_json(self) -> dict[str, Any]:

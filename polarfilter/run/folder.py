@@ -60,6 +60,11 @@ class Folder:
     def sources(self) -> set[str]:
         return {entry["source"] for entry in self._files.values()}
 
+    def staying(self, superseded: Container[str]) -> list[Tally]:
+        """The tallies of the earlier outputs that a run leaves in place."""
+        entries = (entry for relative, entry in self._files.items() if relative in self._present)
+        return [Tally.from_json(entry.get("tally", {})) for entry in entries if entry["source"] not in superseded]
+
     def _is_ours(self, relative: str) -> bool:
         """Whether a file is as we left it. A copy of the folder has other times, so there its content tells."""
         entry, stamp = self._files.get(relative, {}), self._present[relative]

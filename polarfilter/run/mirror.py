@@ -1,11 +1,10 @@
 """A run that goes file by file: into mirrored folders, on workers, or picking up an earlier run."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
 
 from polarfilter.adapters.files import Files
 from polarfilter.engine.judge import instant
@@ -14,7 +13,7 @@ from polarfilter.files import storage
 from polarfilter.files.finding import InputFile
 from polarfilter.files.read.parquet import ParquetSource
 from polarfilter.files.read.source import Source
-from polarfilter.files.read.untyped import UntypedSource
+from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.files.threads import in_order
 from polarfilter.files.write.target import Target
 from polarfilter.run.destinations import Destination, refuse_overwriting
@@ -152,17 +151,22 @@ class Mirror:
 
     def _pool_types(self) -> list[int]:
         """A folder is read as one table, so its files need the same types. Returns the tasks that wrote others."""
-        converted: dict[type[UntypedSource], dict[int, UntypedSource]] = defaultdict(dict)
-        for at, source in enumerate(self.sources):
-            if isinstance(source, UntypedSource) and self.tasks[at].converts:
-                converted[type(source)][at] = source
+        converted = {at: tally.typing for at, tally in sorted(self.tallies.items()) if tally.typing}
+        if not converted:
+            return []
+        superseded = self._superseded()
+        staying = [tally.typing for folder in self.folders for tally in folder.staying(superseded) if tally.typing]
+        pooled: dict[str, Evidence] = {}
         mistyped = []
-        for kind, sources in converted.items():
-            pooled = kind.pooled([self.tallies[at].evidence for at in sources])
-            for at, source in sources.items():
-                if list(source.dtypes(self.tallies[at].evidence).items()) != list(source.dtypes(pooled).items()):
-                    self.tasks[at] = replace(self.tasks[at], evidence=pooled)
-                    mistyped.append(at)
+        for at, typing in converted.items():
+            source, reader = cast(UntypedSource, self.sources[at]), typing["reader"]
+            if reader not in pooled:
+                pooled[reader] = source.pooled(
+                    [x["own"] for x in (*staying, *converted.values()) if x["reader"] == reader]
+                )
+            if list(source.dtypes(typing["used"]).items()) != list(source.dtypes(pooled[reader]).items()):
+                self.tasks[at] = replace(self.tasks[at], typing=typing | {"used": pooled[reader]})
+                mistyped.append(at)
         return mistyped
 
     def files_done(self) -> int:
@@ -177,8 +181,11 @@ class Mirror:
         absent = earlier - {file.path for file in self.files.found}
         return sorted(source for source in absent if self._is_input(source) and not storage.stamp(source))
 
+    def _superseded(self) -> set[str]:
+        return {*(file.path for file in self.files.files), *self.gone()}
+
     def publish(self) -> None:
-        superseded = {*(file.path for file in self.files.files), *self.gone()}
+        superseded = self._superseded()
         for side, folder in self._folders():
             outputs = [(task, staged, self.tallies[at]) for at, (task, staged) in enumerate(self._outputs(side))]
             folder.publish(outputs, superseded, self._now)

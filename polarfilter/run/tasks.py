@@ -12,7 +12,7 @@ from polarfilter.files.finding import InputFile
 from polarfilter.files.read.opening import reads_alike
 from polarfilter.files.read.parquet import ParquetSource
 from polarfilter.files.read.source import Source
-from polarfilter.files.read.untyped import Evidence, UntypedSource
+from polarfilter.files.read.untyped import Typing, UntypedSource
 from polarfilter.files.write.target import Target
 from polarfilter.run.job import Job, Sinks, Watcher
 
@@ -41,7 +41,7 @@ class Task:
     file: InputFile
     groups: range | None
     outputs: tuple[Staged | None, ...]  # for kept rows, and for rejected ones
-    evidence: Evidence | None = None  # that of all the files, where the types of this one's own would differ
+    typing: Typing | None = None  # given when the file has to be converted again
 
     @property
     def converts(self) -> bool:
@@ -58,8 +58,8 @@ class Task:
         source = source or job.reader.open(self.file)
         if self.groups is not None and isinstance(source, ParquetSource):
             source.restrict(self.groups)
-        if self.evidence is not None and isinstance(source, UntypedSource):
-            source.evidence = self.evidence
+        if self.typing and isinstance(source, UntypedSource):
+            source.evidence = self.typing["used"]
         attempt = f".{secrets.token_hex(4)}"
         kept, rejected = (
             replace(staged.target, path=staged.data + attempt) if staged else sink
@@ -72,8 +72,8 @@ class Task:
             for staged in outputs:
                 storage.remove(staged.data + attempt)
             raise
-        if isinstance(source, UntypedSource):
-            tally.evidence = source.evidence or {}
+        if self.converts and isinstance(source, UntypedSource) and (found := source.evidence) is not None:
+            tally.typing = self.typing or Typing(reader=type(source).__name__, own=found, used=found)
         for staged in outputs:
             storage.move(staged.data + attempt, staged.data)
             storage.write_bytes(staged.record + attempt, json.dumps(tally.to_json()).encode())

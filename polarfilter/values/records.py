@@ -1,8 +1,9 @@
 """Columns from Python values, which may differ in type from row to row."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain
 from typing import Any
@@ -13,6 +14,7 @@ from polarfilter.errors import DataError
 from polarfilter.values.callbacks import spread
 from polarfilter.values.exprs import PRIVATE, frame_of
 from polarfilter.values.layout import RECORD, Wanted
+from polarfilter.values.moments import EPOCH
 from polarfilter.values.numbers import EXACT_FLOATS
 from polarfilter.values.paths import ABSENT
 
@@ -61,28 +63,46 @@ def series(values: Sequence[Any], depth: int = 0) -> pl.Series:
     if distinct == {int, float} and all(abs(x) <= EXACT_FLOATS for x in values if type(x) is not float and x):
         return pl.Series(values, dtype=pl.Float64, strict=False)
     kind = distinct.pop()
-    if not distinct and kind not in (datetime, Decimal) and (only := _column(values, kind, depth)) is not None:
+    if not distinct and kind is not datetime and (only := _column(values, kind, depth)) is not None:
         return only
     return _mixed(values, kinds, depth)
 
 
 def _mixed(values: Sequence[Any], kinds: dict[type, type], depth: int) -> pl.Series:
-    """Times with and without a zone count as two types, and a number that no exact type holds as a float."""
-    groups: dict[tuple[type, bool], dict[int, Any]] = defaultdict(dict)
+    decimals = [value for value in values if isinstance(value, Decimal) and _digits([value]) <= _MOST_DIGITS]
+    by_scale = _digits(decimals) > _MOST_DIGITS
+    groups: dict[tuple[type, int], dict[int, Any]] = defaultdict(dict)
     for row, value in enumerate(values):
-        if value is None:
-            continue
-        kind = kinds[type(value)]
-        if (kind is int and not -(2**127) <= value < 2**127) or (kind is Decimal and not value.is_finite()):
-            kind, value = float, float(Decimal(value))
-        groups[kind, kind is datetime and value.tzinfo is None][row] = value
+        if value is not None:
+            kind, variant, value = _classified(value, kinds[type(value)], by_scale)
+            groups[kind, variant][row] = value
     parts = {}
-    for kind, naive in sorted(groups, key=str):
-        part = _column(list(groups[kind, naive].values()), kind, depth)
+    for kind, variant in sorted(groups, key=str):
+        part = _column(list(groups[kind, variant].values()), kind, depth)
         assert part is not None
-        where = pl.repeat(False, len(values), eager=True).scatter(list(groups[kind, naive]), True)
-        parts[f"{MIXED}{kind.__name__}{'_naive' * naive}"] = spread(part, where)
+        where = pl.repeat(False, len(values), eager=True).scatter(list(groups[kind, variant]), True)
+        parts[f"{MIXED}{kind.__name__}_{variant}"] = spread(part, where)
     return pl.DataFrame(parts).to_struct() if len(parts) > 1 else parts.popitem()[1]
+
+
+def _classified(value: Any, kind: type, by_scale: bool) -> tuple[type, int, Any]:
+    """Times with and without a zone cannot share a column. A number that no exact type holds becomes a float."""
+    if kind is datetime:
+        return kind, value.tzinfo is None, value
+    if (kind is int and not -(2**127) <= value < 2**127) or (kind is Decimal and _digits([value]) > _MOST_DIGITS):
+        return float, 0, math.nan if Decimal(value).is_nan() else float(Decimal(value))
+    return kind, _scale([value]) if kind is Decimal and by_scale else 0, value
+
+
+def _scale(decimals: Sequence[Decimal]) -> int:
+    return max([0, *(-int(value.as_tuple().exponent) for value in decimals)])
+
+
+def _digits(decimals: Sequence[Decimal]) -> float:
+    """How many a type needs to hold all of these."""
+    if not all(value.is_finite() for value in decimals):
+        return math.inf
+    return max([0, *(value.adjusted() + 1 for value in decimals)]) + _scale(decimals)
 
 
 def _kind(kind: type) -> type:
@@ -97,7 +117,7 @@ def _kind(kind: type) -> type:
 
 
 def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
-    """Values of one kind, or None for integers too wide for any type."""
+    """Values of one kind, or None for numbers too wide for one type."""
     if kind is list:
         return _lists(series(list(chain.from_iterable(x for x in values if x is not None)), depth + 1), values)
     if kind is dict:
@@ -109,24 +129,21 @@ def _column(values: Sequence[Any], kind: type, depth: int) -> pl.Series | None:
             except (OverflowError, TypeError):
                 continue
         return None
-    if kind is datetime and len({value.tzinfo for value in values}) > 1:  # A column has one zone.
-        return pl.Series([value.astimezone(UTC) for value in values])
+    if kind is datetime and len({str(value.tzinfo) for value in values}) > 1:  # A column has one zone.
+        return pl.Series([(value - EPOCH) // timedelta(microseconds=1) for value in values]).cast(
+            pl.Datetime("us", "UTC")
+        )
     if kind is Decimal:
-        return _decimals(values)
+        decimals = [value for value in values if value is not None]
+        return (
+            pl.Series(values, dtype=pl.Decimal(scale=_scale(decimals))) if _digits(decimals) <= _MOST_DIGITS else None
+        )
     if kind is str or kind is object:
         try:
             return pl.Series(values, dtype=pl.String)
         except (TypeError, UnicodeError, ValueError):  # Another object, or half of a surrogate pair.
             return pl.Series([None if value is None else _encodable(value) for value in values], dtype=pl.String)
     return pl.Series(values, dtype=_DTYPES.get(kind), strict=False)
-
-
-def _decimals(values: Sequence[Decimal]) -> pl.Series:
-    """As text, if together they need more digits than Polars has."""
-    whole = max(value.adjusted() + 1 for value in values)
-    scale = max(-int(value.as_tuple().exponent) for value in values)
-    fits = max(whole, 0) + max(scale, 0) <= _MOST_DIGITS
-    return pl.Series(values, dtype=pl.Decimal(scale=max(scale, 0))) if fits else pl.Series(list(map(str, values)))
 
 
 def _encodable(value: object) -> str:

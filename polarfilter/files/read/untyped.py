@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 import polars as pl
 
@@ -10,6 +10,14 @@ from polarfilter.files import arrow
 from polarfilter.files.read.source import Piece, Source
 
 Evidence = dict[str, Any]  # by column, what its values have in common; plain data, so that a manifest can keep it
+
+
+class Typing(TypedDict):
+    """How a converted file got its types."""
+
+    reader: str
+    own: Evidence
+    used: Evidence  # with that of the files beside it, if that made a difference
 
 
 class UntypedSource(Source):
