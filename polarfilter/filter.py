@@ -145,7 +145,7 @@ class Filter:
         [False, True, False]
         """
         frame = schema if isinstance(schema, pl.DataFrame | pl.LazyFrame) else pl.DataFrame(schema=schema)
-        return self._judge(options).checked_plan(Layout.of(frame.collect_schema())).total_expr
+        return self._judge(options).checked_plan(Layout.of(frame.collect_schema())).expr
 
     def check(self, data: Any, **options: Unpack[Options]) -> None:
         """Raise a `RuleError` that lists every way in which the rules do not fit the data's columns.

@@ -178,7 +178,7 @@ VALUE = pf.field("value")
         (VALUE.range(">0"), [Decimal("NaN"), Decimal("0.5"), 1, Decimal("-Infinity")], [1, 2]),
         (VALUE.range(">0"), [Decimal("1e50"), Decimal("-0.001"), Decimal("0.001")], [0, 2]),
         (VALUE.equals(0.1), [Decimal("0.10"), Decimal("1E+2")], [0]),
-        (VALUE.valid("number"), [Decimal(1) / 3, Decimal("50000000000.00"), Decimal("sNaN"), "1"], [0, 1]),
+        (VALUE.valid("number"), [Decimal(1) / 3, Decimal("50000000000.00"), Decimal("NaN"), "1"], [0, 1]),
         (VALUE.equals("2.5"), [Decimal(1) / 3, Decimal("50000000000.00"), Decimal("2.50")], [2]),
         (VALUE.between("2020-01-01", None), [parse("2024-01-01T10:00+02:00"), parse("0001-01-01T00:00+05:00")], [0]),
         (VALUE.equals("c"), [{"a", "b"}, {"c"}, frozenset("cd")], [1, 2]),

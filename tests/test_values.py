@@ -3,7 +3,7 @@
 import math
 import time
 import zipfile
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from datetime import time as clock
 from decimal import Decimal
 from importlib.metadata import distribution
@@ -339,3 +339,17 @@ def test_values_of_any_python_type():
     assert pf.Filter(pf.keep(pf.field("o").size(">10") & pf.field("o").valid("containing", value="42"))).apply(
         keyed
     ) == [keyed[42]]
+
+
+def test_many_rules_parse_a_field_once_in_one_expression():
+    days = [date(2024, 1, 1) + timedelta(2 * at) for at in range(30)]
+    rules = pf.Filter(*(pf.drop(pf.field("day").between(day, day)) for day in days))
+    frame = pl.DataFrame({"day": ["2024-01-01 10:00", "2 Jan 2024", "03.01.2024", None], "other": 1})
+    expr = rules.expr(frame.schema)
+    assert str(expr).count("strptime") == 0 < str(pf.Filter(rules.rules[0]).expr(frame.schema)).count("strptime")
+    assert frame.select(expr).to_series().to_list() == [False, True, False, True]
+    assert frame.lazy().filter(expr).collect().equals(rules.apply(frame))
+
+
+def test_a_named_back_reference_as_dot_net_writes_it():
+    assert pf.Filter(pf.keep(pf.field("value").regex(r"^(?<x>a)\k<x>\\k<$"))).apply(["aa\\k<", "ab\\k<"]) == ["aa\\k<"]

@@ -48,7 +48,7 @@ def test_the_figures_of_each_rule(chunk_rows, monkeypatch):
         ("watch", 1, 1, 2, 1, 0, 1, 0),
         ("spare", 0, 1, 1, 0, 0, 1, 0),
         ("idle", 0, 1, 0, 0, 0, 0, 0),
-        ("trial", 0, 1, 6, 0, 0, 0, 0),
+        ("trial", 0, 1, 6, 1, 0, 0, 0),
     ]
     assert [rule.notes for rule in report.rules[3:]] == [
         ['redundant here: "large" rejects every row that it does'],
@@ -214,3 +214,9 @@ def test_in_a_browser(kind, width, scheme, browser):
             scheme == "light"
         )
     page.close()
+
+
+def test_a_warning_counts_the_rows_that_enforcing_it_would_cost():
+    rules = pf.Filter(pf.drop(pf.field("value").equals(1)), pf.keep(pf.field("value").range(">2"), mode="warn"))
+    warning = rules.report([1, 2, 3]).rules[1]
+    assert (warning.fails, warning.only, warning.rejected) == (2, 1, 0)

@@ -1,6 +1,7 @@
 """Workbooks as people save them."""
 
-from datetime import date, time
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -25,12 +26,19 @@ def test_a_workbook_with_a_title():
     assert report.titles == {"in.xlsx": ["Orders in March"]}
 
 
-def workbook(rows):
-    with xlsxwriter.Workbook("in.xlsx", {"default_date_format": "yyyy-mm-dd"}) as book:
+def workbook(rows, name="in.xlsx"):
+    with xlsxwriter.Workbook(name) as book:
         sheet = book.add_worksheet()
+        forms = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm", time: "hh:mm", timedelta: "[h]:mm"}
         for at, cells in enumerate(rows):
-            sheet.write_row(at, 0, cells)
-    return "in.xlsx"
+            for place, cell in enumerate(cells):
+                if str(cell).startswith("#"):
+                    sheet.write_formula(at, place, "=1/0", None, cell)
+                else:
+                    sheet.write(at, place, cell, book.add_format({"num_format": forms.get(type(cell), "General")}))
+        book.add_worksheet("Lookup").write(0, 0, "x")
+        book.get_worksheet_by_name("Lookup").hide()
+    return name
 
 
 @pytest.mark.parametrize(
@@ -40,7 +48,12 @@ def workbook(rows):
         ([5, True], ["5", "true"]),
         ([1.5e-12, "x"], ["1.5e-12", "x"]),
         ([1, 1e20], [1.0, 1e20]),
-        ([date(2024, 1, 2), "null"], ["2024-01-02 00:00:00", "null"]),
+        ([date(2024, 1, 2), "null"], ["2024-01-02", "null"]),
+        ([date(2024, 1, 2), datetime(2024, 1, 2, 3)], [datetime(2024, 1, 2), datetime(2024, 1, 2, 3)]),
+        ([time(9, 30), "closed"], ["09:30:00", "closed"]),
+        ([timedelta(hours=36), "n/a"], ["36:00:00", "n/a"]),
+        ([1.234, "2,5"], ["1,234", "2,5"]),
+        ([1, "#N/A"], ["1", "#N/A"]),
         ([date(2024, 1, 2), None], [date(2024, 1, 2), None]),
         ([time(1, 2), time(3, 4)], [time(1, 2), time(3, 4)]),
         ([None, None], [None, None]),
@@ -58,3 +71,28 @@ def test_null_values_and_skipped_rows_in_a_workbook():
     assert pl.read_parquet("kept.parquet").rows() == [(12,), (None,)]
     with pytest.raises(pf.DataError, match="--skip-rows 9 leaves no header"):
         LARGE.run(path, skip_rows=9)
+
+
+def test_a_row_of_errors_is_a_row():
+    path = workbook([["amount"], [12], ["#N/A"], ["#DIV/0!"]])
+    assert pf.Filter(pf.keep(pf.field("amount").equals("#N/A"))).run(path).to_dict()["rejected"] == 2
+
+
+def test_a_number_beside_decimal_commas_keeps_its_value():
+    assert LARGE.run(workbook([["amount"], [1.234], ["20,5"], [12]])).kept == 2
+
+
+@pytest.mark.parametrize("output", ["kept.parquet", "out/"])
+def test_workbooks_of_one_layout_are_joined(output):
+    header = ["n", "at", "note"]
+    rows = [[1, date(2024, 1, 2), None], ["n/a", datetime(2024, 1, 2, 3), 2.5]]
+    paths = [workbook([header, *some], f"{at}.xlsx") for at, some in enumerate([rows[:1], [], rows[1:]])]
+    EVERYTHING.run(paths, output)
+    written = pl.read_parquet("out/*.parquet" if output == "out/" else output)
+    assert written.rows() == [("1", datetime(2024, 1, 2), None), ("n/a", datetime(2024, 1, 2, 3), 2.5)]
+
+
+def test_a_file_that_is_no_workbook():
+    Path("in.xlsx").write_text("id\n1\n")
+    with pytest.raises(pf.DataError, match="cannot be read as a workbook"):
+        EVERYTHING.run("in.xlsx")

@@ -145,7 +145,11 @@ def why(
         for row, *texts, score in found.head(limit).iter_rows()
     )
     headings = [">row", "rule", "field", "value", "matched", ">score"]
-    show(display.table(headings, rows) if len(found) else "No row is rejected.")
+    show(
+        display.table(headings, rows)
+        if len(found)
+        else f"No row is rejected{', or --where chose none' if options['where'] else ''}."
+    )
     if len(found) > limit:
         print(
             f"{len(found) - limit:,} more findings; narrow them with --where, or write them all with -o",

@@ -39,7 +39,8 @@ def _backtracking(pattern: str) -> Any:
     if math.prod(int(count) for count in re.findall(r"\{([0-9]{3,})", pattern)) > 10**6:
         raise ValueError("it repeats a part more than a million times")
     try:
-        return regex.compile(pattern)
+        # .NET and PCRE name a back-reference with \k, and this engine with \g.
+        return regex.compile(re.sub(r"\\k<|\\.", lambda found: found[0].replace("k<", "g<"), pattern))
     except regex.error as error:
         raise ValueError(getattr(error, "msg", error)) from None
     except (RecursionError, OverflowError):

@@ -4,8 +4,10 @@ Classes and case are spelled out as ranges of code points, since the three engin
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cache, lru_cache
+from operator import itemgetter
 
 Ranges = list[tuple[int, int]]
 
@@ -45,8 +47,8 @@ def translate(literal: str) -> tuple[str, str]:
 
 
 @cache
-def _case_groups(unicode: bool) -> list[list[int]]:
-    """The sets of characters that the `i` flag makes equal."""
+def _cases(unicode: bool) -> list[tuple[int, list[int]]]:
+    """In order, each character that the `i` flag makes equal to others, with all of those."""
     groups = defaultdict(list)
     for code in range(0x1E944 if unicode else 0x10000):
         char = chr(code)
@@ -55,7 +57,7 @@ def _case_groups(unicode: bool) -> list[list[int]]:
         else:
             canonical = char.upper() if len(char.upper()) == 1 and char.upper().isascii() == char.isascii() else char
         groups[canonical].append(code)
-    return [group for group in groups.values() if len(group) > 1]
+    return sorted((code, group) for group in groups.values() if len(group) > 1 for code in group)
 
 
 def _complement(ranges: Ranges) -> Ranges:
@@ -175,12 +177,11 @@ class _Parser:
     def with_cases(self, ranges: Ranges) -> Ranges:
         if "i" not in self.flags:
             return ranges
-        found = (
-            group
-            for group in _case_groups(self.unicode)
-            if any(low <= code <= high for code in group for low, high in ranges)
+        cases, code_of = _cases(self.unicode), itemgetter(0)
+        within = (
+            cases[bisect_left(cases, low, key=code_of) : bisect_right(cases, high, key=code_of)] for low, high in ranges
         )
-        return ranges + [(code, code) for group in found for code in group]
+        return ranges + [(code, code) for found in within for _, group in found for code in group]
 
     def cased(self, *members: int | Ranges | str, negated: bool = False) -> str:
         """A class of characters, ranges, and pieces that are already spelled."""

@@ -13,7 +13,7 @@ from polarfilter.engine.query import SMALL, Query
 from polarfilter.engine.survey import Survey
 from polarfilter.engine.tally import Tally
 from polarfilter.optimize.passes import order
-from polarfilter.values.exprs import every, frame_of
+from polarfilter.values.exprs import column, every, frame_of
 from polarfilter.values.layout import Layout
 from polarfilter.values.scope import Scope
 
@@ -50,17 +50,24 @@ class Plan:
         return self.keeps.terms if isinstance(self.keeps, AllOf) else (self.keeps,)
 
     @cached_property
-    def expr(self) -> pl.Expr:
-        """True for the kept rows; false or null for the others."""
-        return self.keeps.expr(self.scope())
+    def _inline(self) -> pl.Expr | None:
+        """True for the kept rows, and false or null for the others; unless one expression would be slow."""
+        scope = self.scope()
+        keeps = self.keeps.expr(scope)
+        return None if scope.repeats_itself else keeps
+
+    def _as_callback(self) -> pl.Expr:
+        row = pl.struct(map(column, self.program.rules.wanted.among(list(self.layout.by_name))))
+        return row.map_batches(lambda rows: self.mask(rows.struct.unnest()), pl.Boolean, is_elementwise=True)
 
     @cached_property
-    def total_expr(self) -> pl.Expr:
-        """`expr` without nulls. A plain comparison keeps a form that Polars can weigh against statistics."""
-        terms, scope = self._terms, self.scope()
-        cheap = [term for term in terms if term.cost(scope) <= CHEAP]
-        total = [term.total(scope) for term in cheap]
-        return every(total if len(cheap) == len(terms) else [*total, self.expr.fill_null(False)])
+    def expr(self) -> pl.Expr:
+        """True for the kept rows. A plain comparison keeps a form that Polars can weigh against statistics."""
+        scope = self.scope()
+        total = [term.total(scope) for term in self._terms if term.cost(scope) <= CHEAP]
+        if len(total) < len(self._terms):
+            total.append(self._as_callback() if self._inline is None else self._inline.fill_null(False))
+        return every(total)
 
     @property
     def keeping(self) -> Query:
@@ -118,8 +125,11 @@ class Plan:
         return frame.filter(keep).drop(keep)
 
     def kept_now(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if frame.height < SMALL or (rest := self._stages[1]) is None:
-            return frame.filter(self.expr)
+        predicate, rest = self._stages
+        if rest is None:
+            return frame.filter(predicate)
+        if frame.height < SMALL and self._inline is not None:
+            return frame.filter(self._inline)
         if (survivors := self._survivors(frame)) is None:
             return frame.filter(self.keeping.run(frame)[0])
         frame = frame.filter(survivors)

@@ -40,7 +40,8 @@ class Query:
 
     @cached_property
     def _inline(self) -> _Compiled:
-        return self._compile(self.always_staged)
+        inline = self._compile(self.always_staged)
+        return self._staged if inline.scope.repeats_itself else inline
 
     def attach(self, frame: Frame) -> tuple[Frame, list[str]]:
         """The frame with a column for each result, and their names."""

@@ -45,6 +45,7 @@ class Counting:
             outcomes = plan.outcomes("warned", lambda: [plan.program.fails[number] for number in warned])
             for number, fails in zip(warned, outcomes.run(chunk.view), strict=True):
                 self._note(plan, chunk, number, fails, tally)
+                tally.only[number] = int((fails & mask).sum())
         return Verdict(mask, first, tally)
 
     def _note(self, plan: Plan, chunk: Chunk, number: int, fails: pl.Series, tally: Tally) -> None:

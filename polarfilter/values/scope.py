@@ -18,6 +18,9 @@ from polarfilter.values.value import NULL, Value
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
+_MOST_REUSES = 4
+
+
 class NoColumn(LookupError):
     """The table lacks the column in which a field would lie."""
 
@@ -41,6 +44,7 @@ class Scope:
     item: Value | None = None  # inside a list, the one field `value`
     gate: pl.Expr | None = field(default=None, init=False)  # true for the rows whose outcome is still open
     steps: list[list[pl.Expr]] = field(default_factory=list, init=False)
+    _reuses: int = field(default=0, init=False)
     _depths: dict[str, int] = field(default_factory=dict, init=False)
     _shared: ChainMap[tuple[str, str], pl.Expr] = field(default_factory=ChainMap, init=False)
 
@@ -99,7 +103,14 @@ class Scope:
         if key not in self._shared:
             reading = build()
             self._shared[key] = self.bind(reading if self.gate is None else pl.when(self.gate).then(reading))
+        else:
+            self._reuses += 1
         return self._shared[key]
+
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether readings are used so often that they must be staged, since Polars would work each out again."""
+        return not self.staged and self._reuses > _MOST_REUSES
 
     def narrow(self, undecided: pl.Expr) -> pl.Expr:
         """From here to the end of the enclosing `branch`, only these rows matter."""

@@ -1,108 +1,169 @@
-"""Reads one sheet of an Excel workbook."""
+"""Reads one sheet of an Excel workbook. Each cell has its own type, and a column takes the one that holds them all."""
 
-import logging
-from collections.abc import Iterator
-from datetime import date, time
-from functools import cached_property
-from typing import Any
+import io
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any, Self
 
 import polars as pl
 
 from polarfilter.errors import DataError, quoted, suggest
 from polarfilter.files import storage
-from polarfilter.files.read.columnar import ColumnarSource
+from polarfilter.files.read.columnar import BATCH_ROWS
 from polarfilter.files.read.header import LONGEST_TITLE, SAMPLE_ROWS, column_names, header_row, spellings
-from polarfilter.values.layout import Column, Layout
+from polarfilter.files.read.source import Batch, Piece
+from polarfilter.files.read.untyped import Evidence, UntypedSource
+from polarfilter.values import texts
+from polarfilter.values.exprs import column, frame_of
+from polarfilter.values.layout import PLAIN, Column, Layout, Spelling
 from polarfilter.values.numbers import EXACT_FLOATS
 
-_NO_DAY = date(1899, 12, 31)  # the day of a cell that holds only a time
+# By the sorted kinds of a column's cells. Any other mixture is text.
+_DTYPES: dict[tuple[str, ...], pl.DataType] = {
+    (): pl.Null(),
+    ("bool",): pl.Boolean(),
+    ("int",): pl.Int64(),
+    ("float",): pl.Float64(),
+    ("float", "int"): pl.Float64(),
+    ("date",): pl.Date(),
+    ("datetime",): pl.Datetime("ms"),
+    ("date", "datetime"): pl.Datetime("ms"),
+    ("time",): pl.Time(),
+    ("timedelta",): pl.Duration("ms"),
+}
 
-# fastexcel warns of every empty column.
-logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
-
-class WorkbookSource(ColumnarSource):
-    @cached_property
-    def _sheet(self) -> pl.DataFrame:
+class WorkbookSource(UntypedSource):
+    def _rows(self) -> list[list[Any]]:
         try:
-            import fastexcel
+            import python_calamine as calamine
         except ImportError:
-            raise DataError(
-                f"{self.file.name}: reading a workbook needs the xlsx extra: pip install fastexcel"
-            ) from None
+            advice = "reading a workbook needs the xlsx extra: pip install python-calamine"
+            raise DataError(f"{self.file.name}: {advice}") from None
         try:
-            return self._read(fastexcel.read_excel(storage.read_bytes(self.file.path)))
-        except fastexcel.FastExcelError as error:
-            cause = str(error).splitlines()[0].removeprefix("calamine error: ")
-            raise DataError(f"{self.file.name}: cannot be read as a workbook: {cause}") from None
+            book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(storage.read_bytes(self.file.path)))
+            load = partial(book.get_sheet_by_name, load_merged_cells=False)
+            visible = [
+                sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible
+            ]
+            sheets = {name: load(name) for name in self._candidates(book.sheet_names, visible)}
+        except calamine.CalamineError as error:
+            raise DataError(f"{self.file.name}: cannot be read as a workbook: {error}") from None
+        filled = [name for name, sheet in sheets.items() if sheet.height]
+        if len(filled) > 1:
+            advice = f"name one with --sheet: {', '.join(filled)}"
+            raise DataError(f"{self.file.name}: {len(filled)} sheets hold data; {advice}")
+        if not filled:
+            return []
+        sheet = sheets[filled[0]]
+        # Rows count from the top of the sheet, for --skip-rows; columns, from the first that is used.
+        above: list[list[Any]] = [[]] * (sheet.start or (0, 0))[0]
+        return above + sheet.to_python(preserve_errors=True, empty_as_none=True)
 
-    def _read(self, book: Any) -> pl.DataFrame:
-        sheets = [name for name in book.sheet_names if book.load_sheet(name, header_row=None, n_rows=1).height]
-        if not sheets:
-            return pl.DataFrame()
-        sheet, skipped = self._choose(sheets), self.options.skip_rows
-
-        def load(skip: int, **options: Any) -> pl.DataFrame:
-            found = book.load_sheet(sheet, header_row=None, skip_rows=skip, schema_sample_rows=None, **options)
-            return pl.DataFrame(found.to_polars())
-
-        texts = load(0, dtypes="string")
-        rows = [[cell or "" for cell in row] for row in texts.head(LONGEST_TITLE + (skipped or 0)).rows()]
-        at = (header_row(rows, self.wanted.names) or (0, 0))[0] if skipped is None else skipped
-        if at >= len(rows):
-            raise DataError(f"{self.file.name}: --skip-rows {at} leaves no header; the sheet has {len(rows)} rows")
-        self.title = [" ".join(filter(None, row)) for row in rows[:at] if any(row)]
-        names, texts = column_names(rows[at], self.wanted.names, self.file.name), texts[at + 1 :]
-        if texts.is_empty():
-            return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        filled = texts.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        if self.options.null_values:
-            texts = texts.select(pl.all().replace(list(self.options.null_values), None))
-        columns = map(_faithful, load(at + 1), texts, load(at + 1, dtypes="float"))
-        return pl.DataFrame(dict(zip(names, columns, strict=True))).filter(filled)
-
-    def _choose(self, sheets: list[str]) -> str:
+    def _candidates(self, names: list[str], visible: list[str]) -> list[str]:
         wanted = self.options.sheet
-        if wanted is not None and wanted not in sheets:
-            raise DataError(f"{self.file.name}: no sheet {quoted(wanted)}{suggest(wanted, sheets)}")
-        if wanted is None and len(sheets) > 1:
-            raise DataError(
-                f"{self.file.name}: {len(sheets)} sheets hold data; name one with --sheet: {', '.join(sheets)}"
-            )
-        return wanted or sheets[0]
+        if wanted is not None and wanted not in names:
+            raise DataError(f"{self.file.name}: no sheet {quoted(wanted)}{suggest(wanted, names)}")
+        return visible if wanted is None else [wanted]
 
     @cached_property
-    def schema(self) -> Any:
-        return self._sheet.clear().to_arrow().schema
+    def _cells(self) -> dict[str, list[Any]]:
+        """The cells below the header, by column. A row without any is no record."""
+        rows, skipped = self._rows(), self.options.skip_rows
+        if not rows:
+            return {}
+        top = [
+            ["" if cell is None else _text(_value(cell)) for cell in row]
+            for row in rows[: LONGEST_TITLE + (skipped or 0)]
+        ]
+        filled = [at for at, row in enumerate(top) if any(row) and at >= (skipped or 0)]
+        if not filled:
+            raise DataError(
+                f"{self.file.name}: --skip-rows {skipped or 0} leaves no header; the sheet has {len(rows)} rows"
+            )
+        at = (header_row(top, self.wanted.names) or filled)[0] if skipped is None else filled[0]
+        self.title = [" ".join(filter(None, row)) for row in top[:at] if any(row)]
+        names, nulls = column_names(top[at], self.wanted.names, self.file.name), {None, "", *self.options.null_values}
+        records = [row for row in rows[at + 1 :] if any(cell is not None and cell != "" for cell in row)]
+        columns = ([_value(row[place]) for row in records] for place in range(len(names)))
+        return {
+            name: [
+                None if cell in nulls or (self.options.null_values and _text(cell) in nulls) else cell for cell in cells
+            ]
+            for name, cells in zip(names, columns, strict=True)
+        }
+
+    @cached_property
+    def _kinds(self) -> Evidence:
+        kinds = {name: set(map(type, cells)) - {type(None)} for name, cells in self._cells.items()}
+        return {name: sorted(kind.__name__ for kind in found) for name, found in kinds.items()}
 
     @cached_property
     def layout(self) -> Layout:
-        texts = self._sheet.select(pl.col(pl.String)).head(SAMPLE_ROWS)
-        found = spellings({values.name: set(values.drop_nulls()) for values in texts}, self.options)
+        dtypes = self.dtypes(self._kinds)
+        typed_in = {
+            name: {cell for cell in self._cells[name][:SAMPLE_ROWS] if isinstance(cell, str)}
+            for name, dtype in dtypes.items()
+            if dtype == pl.String
+        }
+        found = spellings(typed_in, self.options)
         return Layout(
             tuple(
-                Column(name, dtype, found[name], untyped=True) if name in found else Column(name, dtype)
-                for name, dtype in self._sheet.schema.items()
+                Column(name, dtype or pl.Null(), found.get(name, PLAIN), name in found)
+                for name, dtype in dtypes.items()
             )
         )
 
-    def _tables(self) -> Iterator[Any]:
-        yield self._sheet
+    def pieces(self, viewed: bool = True) -> Iterator[Piece]:
+        sheet = frame_of([_series(found, self._cells[found.name]) for found in self.layout.columns], height=0)
+        for start in range(0, sheet.height, BATCH_ROWS):
+            part = sheet.slice(start, BATCH_ROWS)
+            yield Piece(start, part.height, partial(Batch, part, part, self.layout))
+
+    @classmethod
+    def gather(cls, sources: Sequence[Self]) -> Evidence:
+        return cls.pooled([source._kinds for source in sources])
+
+    @classmethod
+    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
+        names = dict.fromkeys(chain.from_iterable(found))
+        return {name: sorted({kind for kinds in found for kind in kinds.get(name, ())}) for name in names}
+
+    def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
+        return {name: _DTYPES.get(tuple(evidence[name]), pl.String()) for name in self._cells}
+
+    def table(self, rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+        """The types may be wider, to hold the cells of other workbooks too."""
+        return rows.select(
+            texts.plain(column(name), own) if schema[name] == pl.String else column(name).cast(schema[name])
+            for name, own in rows.schema.items()
+        )
 
 
-def _faithful(values: pl.Series, texts: pl.Series, floats: pl.Series) -> pl.Series:
-    """A column in its own type if that holds every cell, and otherwise as text.
+def _value(cell: Any) -> Any:
+    """A workbook holds every number as a float. An error, such as #N/A, is the text that it shows."""
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() and abs(cell) <= EXACT_FLOATS else cell
+    return getattr(cell, "value", cell)
 
-    In a column of numbers fastexcel reads `n/a` as null and TRUE as 1; in one of text it rounds to nine decimals.
-    """
-    values, numbers = values.set(texts.is_null(), None), texts.cast(pl.Float64, strict=False)
-    held = (numbers if values.dtype.is_numeric() else values).count()
-    if values.dtype in (pl.String, pl.Null) or held < texts.count():
-        return floats.cast(pl.String).zip_with((floats != numbers).fill_null(False), texts)
-    if values.dtype.is_float() and ((values == values.round()) & (values.abs() <= EXACT_FLOATS)).all():
-        return values.cast(pl.Int64)
-    if values.dtype == pl.Datetime and (values.dt.date() == _NO_DAY).all():
-        return values.dt.time()
-    if values.dtype == pl.Datetime and (values.dt.time() == time.min).all():
-        return values.dt.date()
-    return values
+
+def _text(cell: Any, spelling: Spelling = PLAIN) -> str:
+    """A number is spelled like the text cells of its column, so that it is read back as it was."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and spelling.decimal_comma:
+        return str(cell).replace(".", ",")
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+        return f"{'-' if cell.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)
+
+
+def _series(found: Column, cells: list[Any]) -> pl.Series:
+    if found.dtype == pl.String:
+        cells = [None if cell is None else _text(cell, found.spelling) for cell in cells]
+    elif found.dtype == pl.Datetime:
+        cells = [datetime.combine(cell, time.min) if type(cell) is date else cell for cell in cells]
+    return pl.Series(found.name, cells, found.dtype, strict=found.dtype != pl.Float64)
