@@ -86,7 +86,14 @@ def lists(bench):
             total((rules := pf.load(document)).apply(frame.lazy()))
             taken.append(best(lambda rules=rules: total(rules.apply(frame.lazy())), 2))
         loading = best(lambda document=document: pf.load(document).apply(frame.head(10)), 2)
-        row(f"`{test}` on {field}", f"{count:,}", ms(loading), ms(taken[1]), ms(taken[0]), f"{taken[1] / taken[0]:.1f}")
+        row(
+            f"`{test}` on {field if isinstance(field, str) else ' and '.join(field)}",
+            f"{count:,}",
+            ms(loading),
+            ms(taken[1]),
+            ms(taken[0]),
+            f"{taken[1] / taken[0]:.1f}",
+        )
 
 
 def growth(bench):

@@ -38,7 +38,7 @@ def on_scan(bench, name, target, conditions, **peers):
     def contender(peer):
         if isinstance(peer, str):
             query = f"select coalesce(sum(id), 0) from '{bench.file()}' where {peer}"
-            return lambda: duckdb.sql(query).fetchone()[0]
+            return lambda: duckdb.sql(query).fetchall()[0][0]
         return peer if callable(peer) else lambda: total(bench.scan().filter(peer))
 
     contenders = {name: contender(peer) for name, peer in peers.items()}

@@ -212,3 +212,7 @@ def test_a_stray_separator_in_one_column_makes_no_title():
         EVERYTHING.run("in.csv")
     with pytest.raises(pf.DataError, match="leaves no header"):
         EVERYTHING.run("in.csv", skip_rows=9)
+
+
+def test_any_character_can_be_the_separator():
+    assert filtered("id0amount\n1012\n203\n", separator="0") == b"id0amount\n1012\n"

@@ -57,12 +57,14 @@ def stored(name, values, dtype=None):
 
 
 @pytest.mark.parametrize("output", ["kept.parquet", "kept.arrow"])
-def test_enums_with_other_categories_are_joined_whole(output):
+@pytest.mark.parametrize("nest", [pl.col("e"), pl.concat_list("e"), pl.struct("e")])
+def test_enums_with_other_categories_are_joined_whole(nest, output):
     for name, values in (("a", ["x", "y"]), ("b", ["z", "x"])):
-        pl.DataFrame({"e": pl.Series(values, dtype=pl.Enum(values))}).write_parquet(f"{name}.parquet")
+        pl.DataFrame({"e": pl.Series(values, dtype=pl.Enum(values))}).select(nest).write_parquet(f"{name}.parquet")
     EVERYTHING.run("?.parquet", output)
     written = (pl.read_ipc if output.endswith("arrow") else pl.read_parquet)(output)
-    assert written["e"].to_list() == EVERYTHING.apply("?.parquet").collect()["e"].to_list() == ["x", "y", "z", "x"]
+    expected = pl.DataFrame({"e": ["x", "y", "z", "x"]}).select(nest).rows()
+    assert written.rows() == EVERYTHING.apply("?.parquet").collect().rows() == expected
 
 
 def test_a_decimal_too_wide_for_polars_keeps_its_digits():

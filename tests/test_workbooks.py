@@ -96,3 +96,8 @@ def test_a_file_that_is_no_workbook():
     Path("in.xlsx").write_text("id\n1\n")
     with pytest.raises(pf.DataError, match="cannot be read as a workbook"):
         EVERYTHING.run("in.xlsx")
+
+
+def test_a_table_far_down_the_sheet():
+    path = workbook([*[[]] * 40, [None, "amount"], [None, 12]])
+    assert LARGE.run(path).kept == LARGE.run(path, skip_rows=40).kept == 1

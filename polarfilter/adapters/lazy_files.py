@@ -94,4 +94,4 @@ class LazyFiles:
 
 def _likeness(source: ColumnarSource) -> object:
     """Equal for files that one scan can read. Polars keeps an Enum's categories in its field's metadata."""
-    return source.file.format, source.schema, [field.metadata for field in source.schema], source.file.partitions
+    return source.file.format, source.schema.remove_metadata().serialize(), source.file.partitions

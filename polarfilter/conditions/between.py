@@ -38,8 +38,6 @@ def _kind(bound: Scalar) -> str | None:
 
 
 _PAIR = {"type": "array", "items": {"type": ["string", "number", "null"]}, "minItems": 2, "maxItems": 2}
-
-
 Bounds = Annotated[tuple[Scalar | None, ...], PlainValidator(_bounds), WithJsonSchema(_PAIR)]
 
 

@@ -37,6 +37,8 @@ def unify(schemas: Sequence[Any], names: Sequence[str]) -> Any:
 def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
     """A field that holds the values of both. Metadata, such as a Polars Enum's categories, must be true of both."""
     agreed = dict((known.metadata or {}).items() & (field.metadata or {}).items())
+    if not known.type.equals(field.type, check_metadata=True):
+        known, field = (one.with_type(_without_enums(one.type)) for one in (known, field))
     decimal = types.is_decimal(known.type) or types.is_decimal(field.type)
     if not (decimal and (types.is_floating(known.type) or types.is_floating(field.type))):
         for change in (_as_decimal if decimal else lambda same: same, partial(retyped, change=decoded)):
@@ -44,6 +46,20 @@ def _wider(known: Any, field: Any, origin: str, name: str) -> Any:
             with suppress(pa.ArrowException):
                 return pa.unify_schemas(schemas, promote_options="permissive").field(0).with_metadata(agreed)
     raise DataError(f"{name}: the column {quoted(field.name)} is {field.type} here, but {known.type} in {origin}")
+
+
+def _without_enums(dtype: Any) -> Any:
+    """Polars keeps an Enum's categories in the metadata of its field, and reads any other value as null."""
+
+    def plain(field: Any) -> Any:
+        metadata = {key: value for key, value in (field.metadata or {}).items() if not key.startswith(b"_PL_ENUM")}
+        return field.with_type(_without_enums(field.type)).with_metadata(metadata)
+
+    if "dictionary" not in str(dtype) or types.is_map(dtype):
+        return dtype
+    if types.is_struct(dtype):
+        return pa.struct(map(plain, dtype))
+    return pa.large_list(plain(dtype.value_field)) if hasattr(dtype, "value_field") else dtype
 
 
 def _as_decimal(dtype: Any) -> Any:

@@ -113,9 +113,8 @@ class Job:
             why = plan.program.names.gather(verdict.first)
         added = why.to_frame(self.judge.reason_column)
         if self.provenance:
-            return added.with_columns(
-                _source_file=pl.lit(chunk.file), _source_row=chunk.numbers().filter(~verdict.mask)
-            )
+            numbers = chunk.numbers().filter(~verdict.mask)
+            return added.with_columns(_source_file=pl.lit(chunk.file), _source_row=numbers)
         return added
 
     def _pump(
@@ -132,9 +131,8 @@ class Job:
             rows, chunk = self.reader.load(source, piece)
             encoded = []
             with storage.blaming(source.file.name):
-                verdict = known.pop((piece.start, piece.size), None) or counting.judge(
-                    self.judge.plan(chunk.layout), chunk
-                )
+                plan = self.judge.plan(chunk.layout)
+                verdict = known.pop((piece.start, piece.size), None) or counting.judge(plan, chunk)
                 if kept and len(verdict.first) < len(rows):
                     chosen = rows.filter(verdict.mask) if len(verdict.first) else rows
                     encoded.append((kept, kept.writer.encode(source, chosen, pl.DataFrame(height=len(chosen)))))

@@ -161,9 +161,8 @@ class Mirror:
         for at, typing in converted.items():
             source, reader = cast(UntypedSource, self.sources[at]), typing["reader"]
             if reader not in pooled:
-                pooled[reader] = source.pooled(
-                    [x["own"] for x in (*staying, *converted.values()) if x["reader"] == reader]
-                )
+                alike = [other["own"] for other in (*staying, *converted.values()) if other["reader"] == reader]
+                pooled[reader] = source.pooled(alike)
             if list(source.dtypes(typing["used"]).items()) != list(source.dtypes(pooled[reader]).items()):
                 self.tasks[at] = replace(self.tasks[at], typing=typing | {"used": pooled[reader]})
                 mistyped.append(at)

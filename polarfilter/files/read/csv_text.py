@@ -109,10 +109,11 @@ class CsvText:
         """Over twice as fast as Arrow's parser, but it would pad a short line and miss a long one."""
         # Under a header of our own, the first record cannot pass for a byte-order mark or for compressed data.
         places = {name: f"c{at}" for at, name in enumerate(self.header.names)}
-        data = b"".join([f"{self.header.separator.join(places.values())}\n".encode(), text.joined(rows.records)])
+        header = self.header.separator.join(f'"{place}"' for place in places.values())
+        data = b"".join([f"{header}\n".encode(), text.joined(rows.records)])
         chosen = [places[name] for name in names]
         frame = pl.read_csv(data, separator=self.header.separator, columns=chosen, infer_schema=False)
-        return pl.DataFrame({name: frame[places[name]] for name in names})
+        return pl.DataFrame({name: frame[places[name]] for name in names}).rechunk()
 
     def _by_arrow(self, rows: CsvRows, names: list[str]) -> pl.DataFrame:
         from pyarrow import csv

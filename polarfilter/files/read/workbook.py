@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import polars as pl
 
@@ -16,7 +16,7 @@ from polarfilter.files.read.header import LONGEST_TITLE, SAMPLE_ROWS, column_nam
 from polarfilter.files.read.source import Batch, Piece
 from polarfilter.files.read.untyped import Evidence, UntypedSource
 from polarfilter.values import texts
-from polarfilter.values.exprs import column, frame_of
+from polarfilter.values.exprs import column
 from polarfilter.values.layout import PLAIN, Column, Layout, Spelling
 from polarfilter.values.numbers import EXACT_FLOATS
 
@@ -35,32 +35,36 @@ _DTYPES: dict[tuple[str, ...], pl.DataType] = {
 }
 
 
+class _Sheet(NamedTuple):
+    frame: pl.DataFrame
+    layout: Layout
+    kinds: Evidence
+
+
 class WorkbookSource(UntypedSource):
     def _rows(self) -> list[list[Any]]:
+        """Rows count from the top of the sheet, as --skip-rows does; columns, from the first that is used."""
         try:
-            import python_calamine as calamine
+            from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
         except ImportError:
             advice = "reading a workbook needs the xlsx extra: pip install python-calamine"
             raise DataError(f"{self.file.name}: {advice}") from None
         try:
-            book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(storage.read_bytes(self.file.path)))
-            load = partial(book.get_sheet_by_name, load_merged_cells=False)
-            visible = [
-                sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible
+            book = CalamineWorkbook.from_filelike(io.BytesIO(storage.read_bytes(self.file.path)))
+            visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+            names = self._candidates(book.sheet_names, visible)
+            sheets = [
+                sheet for name in names if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height
             ]
-            sheets = {name: load(name) for name in self._candidates(book.sheet_names, visible)}
-        except calamine.CalamineError as error:
+        except CalamineError as error:
             raise DataError(f"{self.file.name}: cannot be read as a workbook: {error}") from None
-        filled = [name for name, sheet in sheets.items() if sheet.height]
-        if len(filled) > 1:
-            advice = f"name one with --sheet: {', '.join(filled)}"
-            raise DataError(f"{self.file.name}: {len(filled)} sheets hold data; {advice}")
-        if not filled:
+        if not sheets:
             return []
-        sheet = sheets[filled[0]]
-        # Rows count from the top of the sheet, for --skip-rows; columns, from the first that is used.
-        above: list[list[Any]] = [[]] * (sheet.start or (0, 0))[0]
-        return above + sheet.to_python(preserve_errors=True, empty_as_none=True)
+        if len(sheets) > 1:
+            advice = f"name one with --sheet: {', '.join(sheet.name for sheet in sheets)}"
+            raise DataError(f"{self.file.name}: {len(sheets)} sheets hold data; {advice}")
+        above: list[list[Any]] = [[]] * (sheets[0].start or (0, 0))[0]
+        return above + [list(map(_value, row)) for row in sheets[0].to_python(preserve_errors=True)]
 
     def _candidates(self, names: list[str], visible: list[str]) -> list[str]:
         wanted = self.options.sheet
@@ -68,63 +72,46 @@ class WorkbookSource(UntypedSource):
             raise DataError(f"{self.file.name}: no sheet {quoted(wanted)}{suggest(wanted, names)}")
         return visible if wanted is None else [wanted]
 
-    @cached_property
-    def _cells(self) -> dict[str, list[Any]]:
-        """The cells below the header, by column. A row without any is no record."""
+    def _columns(self) -> dict[str, list[Any]]:
+        """The cells below the header. A row without any is no record."""
         rows, skipped = self._rows(), self.options.skip_rows
-        if not rows:
-            return {}
-        top = [
-            ["" if cell is None else _text(_value(cell)) for cell in row]
-            for row in rows[: LONGEST_TITLE + (skipped or 0)]
-        ]
-        filled = [at for at, row in enumerate(top) if any(row) and at >= (skipped or 0)]
+        filled = [row for row in rows[skipped:] if row.count(None) < len(row)]
+        if not filled and skipped and rows:
+            raise DataError(f"{self.file.name}: --skip-rows {skipped} leaves no header; the sheet has {len(rows)} rows")
         if not filled:
-            raise DataError(
-                f"{self.file.name}: --skip-rows {skipped or 0} leaves no header; the sheet has {len(rows)} rows"
-            )
-        at = (header_row(top, self.wanted.names) or filled)[0] if skipped is None else filled[0]
-        self.title = [" ".join(filter(None, row)) for row in top[:at] if any(row)]
-        names, nulls = column_names(top[at], self.wanted.names, self.file.name), {None, "", *self.options.null_values}
-        records = [row for row in rows[at + 1 :] if any(cell is not None and cell != "" for cell in row)]
-        columns = ([_value(row[place]) for row in records] for place in range(len(names)))
-        return {
-            name: [
-                None if cell in nulls or (self.options.null_values and _text(cell) in nulls) else cell for cell in cells
-            ]
-            for name, cells in zip(names, columns, strict=True)
-        }
+            return {}
+        above, top = ([_texts(row) for row in some] for some in (rows[: skipped or 0], filled[:LONGEST_TITLE]))
+        at = (header_row(top, self.wanted.names) or (0, 0))[0] if skipped is None else 0
+        self.title = [" ".join(filter(None, row)) for row in above + top[:at] if any(row)]
+        names = column_names(top[at], self.wanted.names, self.file.name)
+        columns = {name: [row[place] for row in filled[at + 1 :]] for place, name in enumerate(names)}
+        if nulls := self.options.null_values:
+            return {name: [None if _text(x) in nulls else x for x in cells] for name, cells in columns.items()}
+        return columns
 
     @cached_property
-    def _kinds(self) -> Evidence:
-        kinds = {name: set(map(type, cells)) - {type(None)} for name, cells in self._cells.items()}
-        return {name: sorted(kind.__name__ for kind in found) for name, found in kinds.items()}
-
-    @cached_property
-    def layout(self) -> Layout:
-        dtypes = self.dtypes(self._kinds)
-        typed_in = {
-            name: {cell for cell in self._cells[name][:SAMPLE_ROWS] if isinstance(cell, str)}
-            for name, dtype in dtypes.items()
-            if dtype == pl.String
-        }
-        found = spellings(typed_in, self.options)
-        return Layout(
-            tuple(
-                Column(name, dtype or pl.Null(), found.get(name, PLAIN), name in found)
-                for name, dtype in dtypes.items()
-            )
+    def _sheet(self) -> _Sheet:
+        columns = self._columns()
+        kinds = {name: _kinds(cells) for name, cells in columns.items()}
+        samples = {name: cells[:SAMPLE_ROWS] for name, cells in columns.items() if _dtype(kinds[name]) == pl.String}
+        spelled = spellings(
+            {name: {x for x in cells if type(x) is str} for name, cells in samples.items()}, self.options
         )
+        found = [Column(name, _dtype(kinds[name]), spelled.get(name, PLAIN), name in samples) for name in columns]
+        return _Sheet(pl.DataFrame([_series(one, columns[one.name]) for one in found]), Layout(tuple(found)), kinds)
+
+    @property
+    def layout(self) -> Layout:
+        return self._sheet.layout
 
     def pieces(self, viewed: bool = True) -> Iterator[Piece]:
-        sheet = frame_of([_series(found, self._cells[found.name]) for found in self.layout.columns], height=0)
-        for start in range(0, sheet.height, BATCH_ROWS):
-            part = sheet.slice(start, BATCH_ROWS)
+        for start in range(0, self._sheet.frame.height, BATCH_ROWS):
+            part = self._sheet.frame.slice(start, BATCH_ROWS)
             yield Piece(start, part.height, partial(Batch, part, part, self.layout))
 
     @classmethod
     def gather(cls, sources: Sequence[Self]) -> Evidence:
-        return cls.pooled([source._kinds for source in sources])
+        return cls.pooled([source._sheet.kinds for source in sources])
 
     @classmethod
     def pooled(cls, found: Sequence[Evidence]) -> Evidence:
@@ -132,7 +119,7 @@ class WorkbookSource(UntypedSource):
         return {name: sorted({kind for kinds in found for kind in kinds.get(name, ())}) for name in names}
 
     def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
-        return {name: _DTYPES.get(tuple(evidence[name]), pl.String()) for name in self._cells}
+        return {name: _dtype(evidence[name]) for name in self._sheet.kinds}
 
     def table(self, rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         """The types may be wider, to hold the cells of other workbooks too."""
@@ -146,7 +133,19 @@ def _value(cell: Any) -> Any:
     """A workbook holds every number as a float. An error, such as #N/A, is the text that it shows."""
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) <= EXACT_FLOATS else cell
-    return getattr(cell, "value", cell)
+    return None if cell == "" else getattr(cell, "value", cell)
+
+
+def _kinds(cells: list[Any]) -> list[str]:
+    return sorted(kind.__name__ for kind in set(map(type, cells)) - {type(None)})
+
+
+def _dtype(kinds: list[str]) -> pl.DataType:
+    return _DTYPES.get(tuple(kinds), pl.String())
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return ["" if cell is None else _text(cell) for cell in row]
 
 
 def _text(cell: Any, spelling: Spelling = PLAIN) -> str:
