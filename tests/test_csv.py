@@ -12,8 +12,16 @@ from tables import EVERYTHING, LARGE, filtered
 
 import polarfilter as pf
 from polarfilter.files import text
+from polarfilter.files.read import csv_text
 
 pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(autouse=True, params=["small", "large"])
+def either_parser(request, monkeypatch):
+    """Run each test as on a small file, and as on one large enough for Polars' parser."""
+    if request.param == "large":
+        monkeypatch.setattr(csv_text, "_WORTH_COUNTING", 0)
 
 
 def test_cells_are_never_rewritten():
@@ -216,3 +224,8 @@ def test_a_stray_separator_in_one_column_makes_no_title():
 
 def test_any_character_can_be_the_separator():
     assert filtered("id0amount\n1012\n203\n", separator="0") == b"id0amount\n1012\n"
+
+
+def test_an_empty_last_cell_without_a_line_end_is_null():
+    Path("in.csv").write_text('a,b\n"x",y\n"x",')
+    assert EVERYTHING.apply("in.csv").collect()["b"].to_list() == ["y", None]

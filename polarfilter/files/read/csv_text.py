@@ -17,6 +17,7 @@ from polarfilter.files.read.header import Header, rows_of, unpadded
 from polarfilter.files.text import RawRows
 
 Offsets = NDArray[np.intp]
+_WORTH_COUNTING = 2**17  # bytes; below that, Arrow has parsed a block before Polars has started
 
 
 class Block(NamedTuple):
@@ -81,10 +82,12 @@ class CsvText:
         return quotes, stray
 
     def is_regular(self, block: Block, filled: Offsets | None) -> bool:
-        """Whether each `filled` record has the header's number of cells, and no quote or CR is out of place."""
+        """Whether each `filled` record is known to have the header's cells, with no quote or CR out of place."""
         if block.quotes is None or self.header.padded or self.header.line_end == "\r":
             return False
         view = np.frombuffer(text.joined(block.records), np.uint8)
+        if len(view) < _WORTH_COUNTING:
+            return False
         edges = np.append(text.starts(block.records), len(view))
         if block.has_returns:
             ends = edges[1:][np.diff(edges) > 1]
@@ -121,8 +124,9 @@ class CsvText:
         data = text.joined(rows.records)
         if self.header.padded:
             data = text.concatenated(unpadded(text.as_lines(rows.records), self.header.separator))
-        if bytes(data[:3]) == text.BOM:  # Arrow would take it out of the cell.
-            data = pa.py_buffer(b"\n" + bytes(data))
+        # Arrow would take a byte-order mark out of the first cell, and without a line end misread an empty last one.
+        if bytes(data[:3]) == text.BOM or bytes(data[-1:]) not in b"\r\n":
+            data = pa.py_buffer(b"\n%b\n" % bytes(data))
         table = csv.read_csv(
             data,
             csv.ReadOptions(column_names=self.header.names, use_threads=False, block_size=len(data) + 1),
