@@ -1,8 +1,7 @@
 """Counts the values that rules could not read, and refuses those that can be read two ways."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -12,12 +11,14 @@ from polarfilter.engine.tally import Tally
 from polarfilter.errors import DataError, quoted
 from polarfilter.files.cells import ambiguity
 from polarfilter.rules import RuleSet
+from polarfilter.values.callbacks import built_once
 from polarfilter.values.exprs import or_false
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 
-class _Part(NamedTuple):
+@dataclass(frozen=True)
+class _Part:
     """The values of one type that a test has to read."""
 
     key: str
@@ -25,10 +26,15 @@ class _Part(NamedTuple):
     value: Value
     in_list: bool  # then `value` has a row for each item
 
-    @property
+    @built_once
     def is_always_read(self) -> bool:
         return self.test.is_plain(self.value) or self.value.dtype.is_temporal()
 
+    @property
+    def has_flag(self) -> bool:
+        return not self.in_list and not self.is_always_read
+
+    @built_once
     def unreadable(self) -> pl.Expr:
         return self.value.expr.is_not_null() & or_false(self.test.reads(self.value)).ne_missing(True)
 
@@ -49,7 +55,7 @@ class Survey:
             self._seen = {path.name: path.column in scope.layout.by_name for path in rules.wanted.paths}
         else:
             self._seen = {path.name: True for path in rules.wanted.paths if scope.value(path).kind != "null"}
-        self.has_flags = bool(self.flags(scope))
+        self.has_flags = any(part.has_flag for part in self._parts)
 
     def _parts_in(self, scope: Scope) -> list[_Part]:
         fields = ((key, test, value) for key, test in self._tests.items() for _, value in test.values(scope))
@@ -57,14 +63,14 @@ class Survey:
 
     def flags(self, scope: Scope) -> list[pl.Expr]:
         """Which rows cannot be read, for `count`. The rules' own expressions can share these readings."""
-        return [part.unreadable() for part in self._parts_in(scope) if not part.in_list and not part.is_always_read]
+        return [part.unreadable for part in self._parts_in(scope) if part.has_flag]
 
     def count(self, chunk: Chunk, flags: Iterable[pl.Series]) -> Tally:
         tally, flags = Tally(chunk.view.height, seen=dict(self._seen) if chunk.view.height else {}), iter(flags)
         for part in self._parts:
             tally.read[part.key] += chunk.view.select(part.value.expr.is_not_null().sum()).item()
             if not part.is_always_read:
-                wrong = chunk.view.select(part.unreadable()).to_series() if part.in_list else next(flags)
+                wrong = chunk.view.select(part.unreadable).to_series() if part.in_list else next(flags)
                 if wrong.any():
                     _note(part, wrong, chunk, tally)
         return tally
@@ -85,10 +91,10 @@ def _note(part: _Part, wrong: pl.Series, chunk: Chunk, tally: Tally) -> None:
 
 
 def _refuse_ambiguous(part: _Part, texts: pl.Series, wrong: pl.Series, chunk: Chunk) -> None:
-    _, test, value, in_list = part
+    test, value = part.test, part.value
     as_people_write = value.untyped if test.reading == "number" else getattr(test, "dates", None) == "native"
     doubt = ambiguity(test.reading, value.spelling) if as_people_write else None
     if doubt and (found := texts.str.contains(doubt.pattern)).any():
         at = found.arg_true()[0]
-        place = chunk.file if in_list else f"{chunk.file}, row {chunk.numbers().filter(wrong)[at]} (from 0)"
+        place = chunk.file if part.in_list else f"{chunk.file}, row {chunk.numbers().filter(wrong)[at]} (from 0)"
         raise DataError(f"{place}: {quoted(texts[at])} in {quoted(test.label)} is ambiguous: {doubt.advice}")

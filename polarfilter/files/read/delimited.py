@@ -27,6 +27,8 @@ _HEAD_BYTES = 2**19
 
 
 class DelimitedSource(UntypedSource):
+    common = staticmethod(cells.narrow)
+
     def __init__(self, file: InputFile, options: ReadOptions, wanted: Wanted) -> None:
         super().__init__(file, options, wanted)
         blocks = self._blocks()
@@ -134,11 +136,6 @@ class DelimitedSource(UntypedSource):
     @classmethod
     def gather(cls, sources: Sequence[Self]) -> Evidence:
         return dict(cls._fits(sources, cells.fitting))
-
-    @classmethod
-    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
-        names = dict.fromkeys(chain.from_iterable(found))
-        return {name: cells.narrow(evidence.get(name) for evidence in found) for name in names}
 
     def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
         """A column without a single cell is Null, so that it gives way to the type of any other file."""

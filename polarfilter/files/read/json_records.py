@@ -37,6 +37,7 @@ class JsonRows(RawRows):
 class JsonSource(UntypedSource):
     layout = Layout(records=True)
     has_bom = False
+    common = staticmethod(json_types.common)
 
     def pieces(self, viewed: bool = True) -> Iterator[Piece]:
         blocks = text.blocks(self.file.path, self.options.encoding, self.file.name)
@@ -125,10 +126,6 @@ class JsonSource(UntypedSource):
         for found in in_order(unfamiliar, cls.raw_pieces(sources)):
             known = cls.pooled([known, found])
         return known
-
-    @classmethod
-    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
-        return json_types.common_members(found)
 
     def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
         return {key: json_types.dtype_of(shape) for key, shape in evidence.items()}

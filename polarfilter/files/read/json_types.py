@@ -1,12 +1,12 @@
 """The column types that hold a stream of JSON values."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any, TypedDict
 
 import polars as pl
 
+from polarfilter.files.read.untyped import by_key
 from polarfilter.values.numbers import EXACT_FLOATS
 
 _WIDEST_STRUCT = 1000
@@ -44,18 +44,11 @@ def shape_of(values: Sequence[Any], depth: int = 0) -> Shape:
     if kinds == {"list"}:
         shape["items"] = shape_of(list(chain.from_iterable(filter(None, values))), depth + 1)
     if kinds == {"dict"}:
-        by_key = _by_key(filter(None, values))
-        if depth and len(by_key) > _WIDEST_STRUCT:
+        members = by_key(filter(None, values))
+        if depth and len(members) > _WIDEST_STRUCT:
             return _UNFIT
-        shape["members"] = {key: shape_of(members, depth + 1) for key, members in by_key.items()}
+        shape["members"] = {key: shape_of(found, depth + 1) for key, found in members.items()}
     return shape
-
-
-def _by_key(objects: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    found = defaultdict(list)
-    for key, member in chain.from_iterable(one.items() for one in objects):
-        found[key].append(member)
-    return found
 
 
 def common(shapes: Sequence[Shape]) -> Shape:
@@ -63,12 +56,9 @@ def common(shapes: Sequence[Shape]) -> Shape:
     if shape["kinds"] == ["list"]:
         shape["items"] = common([one["items"] for one in shapes if "items" in one])
     if shape["kinds"] == ["dict"]:
-        shape["members"] = common_members([one["members"] for one in shapes if "members" in one])
+        members = by_key(one["members"] for one in shapes if "members" in one)
+        shape["members"] = {key: common(found) for key, found in members.items()}
     return _UNFIT if len(shape.get("members", ())) > _WIDEST_STRUCT else shape
-
-
-def common_members(found: Sequence[dict[str, Shape]]) -> dict[str, Shape]:
-    return {key: common(shapes) for key, shapes in _by_key(found).items()}
 
 
 def dtype_of(shape: Shape) -> pl.DataType | None:

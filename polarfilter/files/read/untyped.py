@@ -1,7 +1,9 @@
-"""What CSV and JSON share: their columns have no types until every record has been read."""
+"""What CSV, JSON and workbooks share: their columns have no types until every record has been read."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, Self, TypedDict
 
 import polars as pl
@@ -36,10 +38,14 @@ class UntypedSource(Source):
     def gather(cls, sources: Sequence[Self]) -> Evidence:
         """Read every record of these files."""
 
-    @classmethod
+    @staticmethod
     @abstractmethod
+    def common(found: Sequence[Any], /) -> Any:
+        """One column's evidence from several files together."""
+
+    @classmethod
     def pooled(cls, found: Sequence[Evidence]) -> Evidence:
-        """The evidence of several files together."""
+        return {name: cls.common(each) for name, each in by_key(found).items()}
 
     @abstractmethod
     def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
@@ -55,3 +61,10 @@ class UntypedSource(Source):
             arrow.schema_of({name: dtype or pl.String() for name, dtype in source.dtypes(evidence).items()})
             for source in sources
         ]
+
+
+def by_key(objects: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    found = defaultdict(list)
+    for key, member in chain.from_iterable(one.items() for one in objects):
+        found[key].append(member)
+    return found

@@ -113,10 +113,9 @@ class WorkbookSource(UntypedSource):
     def gather(cls, sources: Sequence[Self]) -> Evidence:
         return cls.pooled([source._sheet.kinds for source in sources])
 
-    @classmethod
-    def pooled(cls, found: Sequence[Evidence]) -> Evidence:
-        names = dict.fromkeys(chain.from_iterable(found))
-        return {name: sorted({kind for kinds in found for kind in kinds.get(name, ())}) for name in names}
+    @staticmethod
+    def common(found: Sequence[list[str]]) -> list[str]:
+        return sorted(set(chain.from_iterable(found)))
 
     def dtypes(self, evidence: Evidence) -> dict[str, pl.DataType | None]:
         return {name: _dtype(evidence[name]) for name in self._sheet.kinds}
