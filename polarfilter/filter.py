@@ -98,10 +98,6 @@ class Filter:
         """
         return dict(self._rules.params)
 
-    @property
-    def _files(self) -> list[str]:
-        return [*self._rules.files, *self._rules.list_files()]
-
     @contextmanager
     def _source(self, data: Any, options: Options, *others: Filter) -> Iterator[Adapter]:
         """The data as a source that the rules fit."""
@@ -216,9 +212,7 @@ class Filter:
         with self._source(source, options) as files:
             if not isinstance(files, Files):
                 raise TypeError("review takes paths; for data in memory, use why")
-            return write_review(
-                files, self._rules, options, Output.of(output, True, output_format), self._files, warnings
-            )
+            return write_review(files, self._rules, options, Output.of(output, True, output_format), warnings)
 
     @_takes(Options)
     def tune(self, data: Any, rule: str, *, truth: str | None = None, **keywords: Any) -> Tuning:
@@ -286,7 +280,7 @@ class Filter:
             options = reporter.options = RunOptions.of(keywords)
             paths = {True: output, False: rejected}
             outputs = [Output.of(path, kept, options.output_format) for kept, path in paths.items() if path is not None]
-            return run(self._rules, source, outputs, reporter, executor, self._files)
+            return run(source, outputs, reporter, executor)
 
     def to_yaml(self) -> str:
         """The native rule file, with the paths of list files relative to the working folder.

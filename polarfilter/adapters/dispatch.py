@@ -19,6 +19,8 @@ lazy from polarfilter.adapters.spark import Spark
 lazy from polarfilter.files import storage
 lazy from polarfilter.files.formats import split_name
 
+_FRAMES = {"polars.DataFrame", "polars.LazyFrame", "pandas.DataFrame", "pyarrow.Table", "pyarrow.RecordBatch"}
+
 
 def adapt(data: Any, projection: Projection, options: Options) -> Adapter:
     if isinstance(data, str | os.PathLike) or (isinstance(data, list | tuple) and _are_paths(data, projection)):
@@ -26,12 +28,28 @@ def adapt(data: Any, projection: Projection, options: Options) -> Adapter:
     for name, option in options.given().items():
         if option.formats:
             raise TypeError(f"unexpected argument {name!r}; the options for reading apply only to files")
-    for kind in type(data).__mro__:
-        if adapter := _adapter_of(f"{kind.__module__.partition('.')[0]}.{kind.__name__}"):
+    for kind in _kinds(data):
+        if adapter := _adapter_of(kind):
             return adapter(data, projection)
     raise DataError(
         f"cannot filter a {type(data).__name__}; give a frame, an Arrow table, a list of dicts or values, or a path"
     )
+
+
+def is_frame(source: object) -> bool:
+    """Whether the source of a run is a frame, and not paths. A run takes no other data."""
+    if not _FRAMES.isdisjoint(_kinds(source)):
+        return True
+    are_dicts = isinstance(source, list) and any(isinstance(item, Mapping) for item in source)
+    if are_dicts or hasattr(source, "columns") or hasattr(source, "to_frame"):
+        kinds = "paths, a Polars or pandas frame, or an Arrow table"
+        given = "list of dicts" if are_dicts else type(source).__name__
+        raise DataError(f"run takes {kinds}, not a {given}; use apply or split")
+    return False
+
+
+def _kinds(data: object) -> list[str]:
+    return [f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(data).__mro__]
 
 
 def _adapter_of(kind: str) -> Callable[[Any, Projection], Adapter] | None:

@@ -163,6 +163,11 @@ class Files(Dataset, Adapter):
         return open_source(file, self.options, self.projection, self.renames)
 
     @property
+    def filled(self) -> list[FileSource]:
+        """The sources, without the stand-in for an empty input."""
+        return [source for source in self.sources if not source.is_empty]
+
+    @property
     def delta_table(self) -> str | None:
         """The path of the input, if it is a Delta table."""
         return self.listed[0].table if self.listed else None
@@ -247,12 +252,12 @@ class Files(Dataset, Adapter):
         return super().count(rules, options).add(Counts(titles=self.titles, footers=self.footers))
 
     def apply(self, rules: Rules, options: Options) -> pl.LazyFrame:
-        return lazy_rows(self, self.where, rules, options, kept=True)
+        return lazy_rows(self, rules, options, kept=True)
 
     def split(self, rules: Rules, options: SplitOptions) -> tuple[pl.LazyFrame, pl.LazyFrame]:
         if options.reason_column in {*self.arrow_schema.names, *self.names()}:
             raise column_taken(options.reason_column)
-        return self.apply(rules, options), lazy_rows(self, self.where, rules, options, kept=False)
+        return self.apply(rules, options), lazy_rows(self, rules, options, kept=False)
 
 
 def _refuse_idle_options(files: Iterable[InputFile], options: Options) -> None:

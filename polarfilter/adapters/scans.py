@@ -26,9 +26,10 @@ lazy from polarfilter.files.read.assumed_types import AssumedTypes
 _MOST_HELD_BYTES = 2**28
 
 
-def lazy_rows(files: Files, where: Rules | None, rules: Rules, options: Options, kept: bool) -> pl.LazyFrame:
+def lazy_rows(files: Files, rules: Rules, options: Options, kept: bool) -> pl.LazyFrame:
     """Polars' own scan where it can read every file, so that it can skip columns and row groups."""
-    held = _filtered_ahead(files, rules, options, kept)
+    # Before the schema is asked for, or text would be read twice.
+    held, where = _filtered_ahead(files, rules, options, kept), files.where
     keys = files.key_types(files.arrow_schema.names)
     # One scan would fill with nulls the columns that a file lacks, and a glob would pick those too.
     picked = {rules.projection.expanded(source.schema.by_name).names for source in files.sources}

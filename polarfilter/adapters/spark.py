@@ -18,11 +18,10 @@ from polarfilter.adapters.pickled import Pickled
 from polarfilter.engine.counts import Counts
 from polarfilter.options import Options, SplitOptions
 from polarfilter.rules import Rules
-lazy from polarfilter.files import arrow
+lazy from polarfilter.files import arrow, sizes
 
 # Spark sends 10,000 rows at a time, too few for a plan to run at full speed.
 _GROUP_ROWS = 100_000
-_GROUP_BYTES = 2**26
 
 
 class Spark(Cluster):
@@ -101,7 +100,7 @@ def _beside(table: pa.Table, keys: pl.DataFrame) -> Iterator[pa.RecordBatch]:
 
 
 def _with_keys(names: list[str], shared: Any, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for table in _grouped(batches):
+    for table in sizes.gathered(batches, _GROUP_ROWS):
         yield from _beside(
             table, Spark.on_worker(table.drop_columns("row").rename_columns(names), keys_of, shared.value)
         )
@@ -124,20 +123,7 @@ def _counts_row(partition: InMemory, rules: Rules, options: Options) -> pa.Table
 
 
 def _on_spark(names: list[str], work: Work, shared: Any, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for table in _grouped(batches):
+    for table in sizes.gathered(batches, _GROUP_ROWS):
         rows, marks = table.select(range(len(names))).rename_columns(names), table.drop_columns(_plain(len(names)))
         done = Spark.on_worker(rows, work, shared.value, pl.DataFrame(marks) if marks.num_columns else None)
         yield from done.rename_columns(_plain(done.num_columns)).to_batches()
-
-
-def _grouped(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    group: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        group.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
-        if rows >= _GROUP_ROWS or size >= _GROUP_BYTES:
-            yield pa.Table.from_batches(group)
-            group, rows, size = [], 0, 0
-    if group:
-        yield pa.Table.from_batches(group)

@@ -10,7 +10,7 @@ from polarfilter.errors import RuleError
 from polarfilter.files.delta import table_files
 from polarfilter.options import RunOptions, flag
 from polarfilter.rules import Rules
-from polarfilter.run.gone import maybe_rewritten
+from polarfilter.run.gone import refuse_rewritten
 from polarfilter.run.table import Appended, Table
 
 
@@ -45,22 +45,18 @@ def _not_yet_appended(files: Files, rules: Rules, tables: Sequence[Table], optio
         if done.get(path, appended).choice != appended.choice:
             raise RuleError(f"{path} was appended with another {flag('where')} or other parameters; {advice}")
     if not options.gone:
-        for old, new in maybe_rewritten({path: appended.stamp for path, appended in done.items()}, files):
-            raise RuleError(
-                f"{old} has gone, and {new} is new, so the same rows may be back under another name; {advice}, "
-                f"or {flag('gone')} keep to append the new ones"
-            )
+        stamps = {path: appended.stamp for path, appended in done.items()}
+        refuse_rewritten(stamps, files, f"{advice}, or {flag('gone')} keep to append the new ones")
     files = replace(files, sources=[source for source in files.sources if source.file.path not in done])
     if rules.unique and files.sources and first.output.kept and first.table:
-        history = replace(files.only([], options), where=None, partitions=(), fitted={})
+        history = replace(files.only([], replace(options, retry=False)), where=None, partitions=(), fitted={})
         history.sources = [history.open(file) for file in table_files(first.name)]
         files.repeats = repeats_of([(files, options)], rules, history=history)
     return files
 
 
-def prepare_tables(tables: Sequence[Table], files: Files, rules: Rules, resumed: int) -> None:
+def prepare_tables(tables: Sequence[Table], files: Files, rules: Rules) -> None:
     """An input with nothing new makes no commit, except to empty a table that it overwrites."""
-    has_new_source = resumed < sum(not source.is_empty for source in files.sources)
     for table in tables:
-        if has_new_source or (table.table and table.options.delta_mode == "overwrite"):
+        if files.filled or (table.table and table.options.delta_mode == "overwrite"):
             table.prepare(_as_appended(files, rules))

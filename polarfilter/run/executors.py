@@ -17,6 +17,7 @@ from polarfilter.adapters.pickled import Pickled, unpickled
 from polarfilter.errors import DataError, RuleError
 from polarfilter.files import storage
 from polarfilter.options import flag
+from polarfilter.run.loop import Watcher
 from polarfilter.run.manifest import Entry
 from polarfilter.run.tasks import Task
 
@@ -28,7 +29,7 @@ FEWEST_CALLS = 200
 MOST_TASKS_A_CALL = 50
 
 type Calls = Sequence[Sequence[Task]]
-type Finished = Generator[tuple[int, list[Entry]]]  # the position of a call, and its entries
+type Finished = Generator[tuple[Sequence[Task], list[Entry]]]  # the tasks of a call, and their entries
 
 
 @contextmanager
@@ -44,23 +45,27 @@ def connected(address: str) -> Iterator[Any]:
         yield client
 
 
-def distribute(executor: Any, call: object, tasks: Sequence[Task], staging: str | None) -> Generator[tuple[int, Entry]]:
-    """Each task's position and entry, as it finishes. After a failure, no task is left writing.
+def distribute(
+    executor: Any, call: object, tasks: Sequence[Task], staging: str | None, watch: Watcher
+) -> Generator[tuple[Task, Entry]]:
+    """Each task with its entry, as it finishes. After a failure, no task is left writing.
 
     `call` holds the first arguments of `Task.run`.
     """
-    groups = _grouped(tasks)
-    calls = [[tasks[at] for at in group] for group in groups]
-    with closing(_submit(executor, Pickled.of(call), calls, staging)) as finished:
-        for at, entries in finished:
-            yield from zip(groups[at], entries, strict=True)
+    with closing(_submit(executor, Pickled.of(call), _calls(tasks), staging)) as finished:
+        for done, entries in finished:
+            for task, entry in zip(done, entries, strict=True):
+                watch(entry.counts)
+                yield task, entry
 
 
-def _grouped(tasks: Sequence[Task]) -> list[tuple[int, ...]]:
-    """The positions of the tasks of each call."""
-    tiny = {at for at, task in enumerate(tasks) if task.file.stamp and task.file.stamp.size < TINY_BYTES}
+def _calls(tasks: Sequence[Task]) -> Calls:
+    def is_tiny(task: Task) -> bool:
+        return task.file.stamp is not None and task.file.stamp.size < TINY_BYTES
+
+    tiny = list(filter(is_tiny, tasks))
     size = min(max(len(tiny) // FEWEST_CALLS, 1), MOST_TASKS_A_CALL)
-    return [*((at,) for at in range(len(tasks)) if at not in tiny), *batched(sorted(tiny), size, strict=False)]
+    return [*([task] for task in tasks if not is_tiny(task)), *map(list, batched(tiny, size, strict=False))]
 
 
 def _submit(executor: Any, pickled: Pickled, calls: Calls, staging: str | None) -> Finished:
@@ -97,16 +102,16 @@ def _fetch(path: str, key: str) -> Pickled:
 
 
 def _on_pool(executor: Executor, run: Callable[[Sequence[Task]], list[Entry]], calls: Calls) -> Finished:
-    places: dict[Future[list[Entry]], int] = {}
+    futures: dict[Future[list[Entry]], Sequence[Task]] = {}
     try:
-        for at, tasks in enumerate(calls):
-            places[executor.submit(run, tasks)] = at
-        for future in as_completed(places):
-            yield places[future], future.result()
+        for tasks in calls:
+            futures[executor.submit(run, tasks)] = tasks
+        for future in as_completed(futures):
+            yield futures[future], future.result()
     except BrokenExecutor as error:
         raise DataError(f"a worker died, or lacks polarfilter: {storage.cause(error)}") from None
     finally:
-        wait([future for future in places if not future.cancel()])
+        wait([future for future in futures if not future.cancel()])
 
 
 def _on_dask(client: Any, pickled: Pickled, calls: Calls) -> Finished:
@@ -114,11 +119,11 @@ def _on_dask(client: Any, pickled: Pickled, calls: Calls) -> Finished:
     name = f"polarfilter-{secrets.token_hex(8)}"
     # A task, unlike scattered data, is run again if its worker dies.
     shared = client.submit(Pickled, pickled.key, pickled.content, key=f"{name}-rules")
-    places = {f"{name}-{at}": at for at in range(len(calls))}
-    futures = client.map(_run, [shared] * len(calls), calls, key=list(places))
+    by_key = {f"{name}-{at}": tasks for at, tasks in enumerate(calls)}
+    futures = client.map(_run, [shared] * len(calls), calls, key=list(by_key))
     try:
         for future in distributed.as_completed(futures, loop=client.loop):
-            yield places[future.key], future.result()
+            yield by_key[future.key], future.result()
             # Dask would repeat a task whose result it still held, should that worker die.
             future.release()
     except (distributed.KilledWorker, CancelledError) as error:

@@ -76,6 +76,24 @@ class Folder:
             return
         raise DataError(f"{name}: {cause}; choose another folder")
 
+    def refuse_doubling_retried(self, redone: Mapping[str, str]) -> None:
+        """A source that is done again may now keep rows that `retry` has put here. `redone` has names by path."""
+        at_risk = [
+            (entry.stamp.modified, redone[entry.source])
+            for entry in self.entries.values()
+            if entry.source in redone and entry.counts.rejected and entry.stamp
+        ]
+        if not at_risk:
+            return
+        written, source = min(at_risk)
+        for relative, entry in self.entries.items():
+            has_retried_rows = entry.retry and entry.counts.rows > entry.counts.rejected
+            if has_retried_rows and self._present[relative].modified >= written:
+                raise DataError(
+                    f"{self.output.name.rstrip('/')}/{relative} holds retried rows, which doing {source} again may "
+                    "double; remove it first, or leave that source out"
+                )
+
     def record(self, key: str) -> Entry | None:
         """What a task of an earlier run recorded, once it had staged its outputs."""
         relative = f"{_STAGING}/{key}.json"

@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from polarfilter.adapters.files import Files
 from polarfilter.errors import RuleError
@@ -12,35 +11,35 @@ from polarfilter.options import flag
 from polarfilter.run.folder import Folder
 
 
-class Gone(NamedTuple):
-    """The paths of gone sources, by what becomes of their outputs."""
-
-    kept: list[str]
-    deleted: list[str]
-
-
-def gone_sources(folders: Sequence[Folder], files: Files, choice: str | None) -> Gone:
-    """Without a `choice` nothing is deleted, and if the rows may be back under new names, the run stops."""
-    listed = {file.path for file in files.listed}
-    absent = {entry.source for folder in folders for entry in folder.entries.values()} - listed
-    left = set(files.would_read(sorted(absent)))
-    if choice == "keep":
-        return Gone(sorted(left), [])
-    stamps = ({entry.source: entry.source_stamp for entry in folder.entries.values()} for folder in folders)
-    rewritten = (pair for earlier in stamps for pair in maybe_rewritten(earlier, files))
+def gone_sources(folders: Sequence[Folder], files: Files, choice: str | None) -> list[str]:
+    """The paths of those whose outputs the `choice` is about. Without one, their rows must not be back."""
+    stamps = [{entry.source: entry.source_stamp for entry in folder.entries.values()} for folder in folders]
+    absent = {path for earlier in stamps for path in earlier} - {file.path for file in files.listed}
+    gone = files.would_read(sorted(absent))
     if choice == "delete":
-        return Gone([], sorted({old for old, _ in rewritten} | {path for path in left if _has_gone(path, files)}))
-    for old, new in rewritten:
-        raise RuleError(
-            f"{old} has gone, and {new} is new, so the same rows may be back under another name; give "
-            f"{flag('gone')} delete to remove the outputs of gone sources, or {flag('gone')} keep to keep them"
+        rewritten = {old for earlier in stamps for old, _ in _maybe_rewritten(earlier, files)}
+        return sorted(rewritten | {path for path in gone if _has_gone(path, files)})
+    if choice is None:
+        advice = (
+            f"give {flag('gone')} delete to remove the outputs of gone sources, or {flag('gone')} keep to keep them"
         )
-    return Gone(sorted(left), [])
+        for earlier in stamps:
+            refuse_rewritten(earlier, files, advice)
+    return gone
+
+
+def refuse_rewritten(earlier: Mapping[str, storage.Stamp | None], files: Files, advice: str) -> None:
+    for old, new in _maybe_rewritten(earlier, files):
+        raise RuleError(f"{old} has gone, and {new} is new, so the same rows may be back under another name; {advice}")
+
+
+def _is_in_table(path: str, files: Files) -> bool:
+    return files.delta_table is not None and storage.is_within(path, files.delta_table)
 
 
 def _has_gone(path: str, files: Files) -> bool:
     """For a path that is not listed. What a table's log has dropped stays in its folder until that is vacuumed."""
-    if files.delta_table and storage.is_within(path, files.delta_table):
+    if _is_in_table(path, files):
         is_pruned = len(files.sources) < len(files.listed)
         return not is_pruned or any(_place(path, files) == _place(source.file.path, files) for source in files.sources)
     return not storage.stamp(path)
@@ -49,14 +48,10 @@ def _has_gone(path: str, files: Files) -> bool:
 def _place(path: str, files: Files) -> str:
     """A file's directory. In a table only the partition counts, since the other folders have random names."""
     directory = posixpath.dirname(path)
-    return (
-        repr(partition_keys(directory))
-        if files.delta_table and storage.is_within(path, files.delta_table)
-        else directory
-    )
+    return repr(partition_keys(directory)) if _is_in_table(path, files) else directory
 
 
-def maybe_rewritten(earlier: Mapping[str, storage.Stamp | None], files: Files) -> Iterator[tuple[str, str]]:
+def _maybe_rewritten(earlier: Mapping[str, storage.Stamp | None], files: Files) -> Iterator[tuple[str, str]]:
     """Each gone source that shares its directory, or its size and time, with a new one; and the name of that."""
     listed, chosen = {file.path for file in files.listed}, [source.file for source in files.sources]
     by_place = {_place(file.path, files): file for file in chosen if file.path not in earlier}
@@ -66,7 +61,7 @@ def maybe_rewritten(earlier: Mapping[str, storage.Stamp | None], files: Files) -
         twin = by_stamp.get(stamp) if stamp else None
         successor = twin or by_place.get(_place(path, files))
         # An update can move a table's rows to another partition.
-        if successor is None and files.delta_table and storage.is_within(path, files.delta_table):
+        if successor is None and _is_in_table(path, files):
             successor = next(iter(by_place.values()), None)
         if successor is None or path in listed or (stamp and not stamp.size):
             continue

@@ -1,18 +1,15 @@
-"""Where a run writes, and the places where it must not."""
+"""Where a run writes."""
 
 import os
 import posixpath
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
 from typing import Self
 
-from polarfilter.adapters.files import Files
-from polarfilter.errors import DataError, RuleError, quoted
+from polarfilter.errors import DataError, RuleError
 from polarfilter.files import storage
 from polarfilter.files.finding import InputFile, partition_keys
 from polarfilter.files.formats import named_format, split_name
-from polarfilter.files.table_formats import is_delta_table, refuse_table_format
+from polarfilter.files.table_formats import is_delta_table
 from polarfilter.options import Format, PathLike, flag
 
 
@@ -66,50 +63,3 @@ class Output:
     def inside(self, relative: str, file: InputFile) -> Self:
         """The output of one file in this folder."""
         return replace(self, name=posixpath.join(self.name, relative), is_folder=False, format=self.format_for(file))
-
-
-def refuse_overwriting(paths: Sequence[str], files: Files, rule_files: Sequence[str] = ()) -> None:
-    inputs = [*(file.path for file in files.listed), *rule_files, *filter(None, [files.delta_table])]
-    protected = {storage.identity(path): path for path in inputs if path != storage.STANDARD}
-    for path in paths:
-        if path != storage.STANDARD and storage.identity(path) in protected:
-            raise DataError(
-                f"{path}: this output is the input {protected[storage.identity(path)]}; write somewhere else"
-            )
-
-
-def refuse_replacing_kept(outputs: Iterable[Output]) -> None:
-    for output in outputs:
-        if output.kept and output.name != storage.STANDARD and storage.stamp(output.name):
-            raise DataError(f"{output.name}: {flag('retry')} never replaces kept rows; write somewhere else")
-
-
-def refuse_harm(outputs: Sequence[Output], files: Files, rule_files: Sequence[str]) -> None:
-    """Raise if an output would replace an input or another output, or be read by the next run."""
-    for one, other in combinations(outputs, 2):
-        outer, inner = sorted([storage.real(one.name), storage.real(other.name)])
-        are_folders = (one.is_folder or one.is_table) and (other.is_folder or other.is_table)
-        nested = are_folders and storage.is_within(inner, outer)
-        if nested or storage.identity(one.name) == storage.identity(other.name):
-            raise DataError(f"{one.name} and {other.name}: two outputs cannot share a place")
-    refuse_overwriting([output.name for output in outputs], files, rule_files)
-    roots = [root._replace(folder=storage.real(root.folder)) for root in files.roots if root.file is None]
-    parents = []
-    for output in outputs:
-        if output.name == storage.STANDARD:
-            continue
-        written = storage.real(output.name)
-        if output.is_folder:
-            _refuse_merging_partitions(output, files)
-            written += f"/{output.relative(files.sources[0].file)}"
-        parents.append(posixpath.dirname(written))
-        if (output.is_table or split_name(written)[1]) and any(root.covers(written) for root in roots):
-            cause = "this output lies inside the input, so the next run would read it"
-            raise DataError(f"{output.name}: {cause}; write somewhere else")
-    refuse_table_format(*parents)
-
-
-def _refuse_merging_partitions(folder: Output, files: Files) -> None:
-    for key in partition_keys(storage.absolute(folder.name)):
-        if len({source.file.partitions.get(key) for source in files.sources}) > 1:
-            raise RuleError(f"{folder.name}: this path has one value of {quoted(key)}, and the input has several")

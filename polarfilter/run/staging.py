@@ -4,9 +4,9 @@ import io
 import os
 import sys
 import threading
-from collections.abc import Buffer, Sequence
-from contextlib import ExitStack
-from typing import BinaryIO, cast
+from collections.abc import Buffer, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, Self, cast
 lazy import tempfile
 
 from polarfilter.errors import DataError
@@ -18,33 +18,38 @@ lazy from polarfilter.run.folder import Folder
 lazy from polarfilter.run.table import Table
 
 
-class Staging(ExitStack):
-    """Gives each output a place to be written. On leaving, whatever was not published is discarded."""
+class Staging:
+    """Gives each output a place to be written. Whatever is not published while it is `held` is discarded."""
 
     def __init__(self, outputs: Sequence[Output], options: RunOptions | None = None) -> None:
-        super().__init__()
         self.run = os.urandom(8).hex()
         self.outputs, self.options = outputs, options or RunOptions()
         self.tables: list[Table] = []
         self.folders: list[Folder] = []
         self.places: dict[Output, str | BinaryIO] = {}  # of the outputs that are not folders
         self.standard: StandardOutput | None = None
+        self._files = ExitStack()  # which go into place when it closes
 
-    def hold(self) -> None:
-        """Lock every output, and finish the publishing that a killed run began."""
-        self._files = self.enter_context(ExitStack())
-        for output in self.outputs:
-            if output.is_folder:
-                self.folders.append(self.enter_context(Folder(output).held()))
-            elif output.is_table:
-                self.tables.append(self.enter_context(Table(output, int(self.run, 16) // 2, self.options).held()))
-                self.places[output] = self.tables[-1].staged
-            elif output.name == storage.STANDARD:
-                self.standard = StandardOutput()
-                self.places[output] = cast(BinaryIO, self.standard)
-                self.callback(self.standard.discard)
-            else:
-                self.places[output] = self._files.enter_context(replacing(output.name))
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """Keep other runs from every output."""
+        with self._files, ExitStack() as stack:
+            for output in self.outputs:
+                if output.is_folder:
+                    self.folders.append(stack.enter_context(Folder(output).held()))
+                elif output.is_table:
+                    self.tables.append(stack.enter_context(Table(output, int(self.run, 16) // 2, self.options).held()))
+                    self.places[output] = self.tables[-1].staged
+                elif output.name == storage.STANDARD:
+                    self.standard = stack.enter_context(StandardOutput())
+                    self.places[output] = cast(BinaryIO, self.standard)
+                else:
+                    self.places[output] = self.add(output.name)
+            self._recover()
+            yield self
+
+    def _recover(self) -> None:
+        """Finish the publishing that a killed run began."""
         for table in self.tables:
             table.recover({run for other in self.tables for run in other.record.runs})
         decided = {folder.committed.run if folder.committed else folder.run for folder in self.folders}
@@ -85,7 +90,7 @@ class Staging(ExitStack):
 class StandardOutput(io.RawIOBase):
     """Holds what is written until `release`, so that a run which is going to fail writes nothing."""
 
-    broken = False
+    _is_broken = False
 
     def __init__(self) -> None:
         if sys.stdout is None:
@@ -107,7 +112,7 @@ class StandardOutput(io.RawIOBase):
             while rest:
                 rest = rest[sys.stdout.buffer.write(rest) :]
         except BrokenPipeError:
-            self.broken = True  # A library may report it as its own failure.
+            self._is_broken = True
             raise
         return len(whole)
 
@@ -117,8 +122,10 @@ class StandardOutput(io.RawIOBase):
                 self._held.seek(0)
                 while block := self._held.read(2**20):
                     self._send(block)
-                self.discard()
+                self._held.close()
             sys.stdout.buffer.flush()
 
-    def discard(self) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._held.close()
+        if self._is_broken and isinstance(error, Exception):
+            raise BrokenPipeError from None  # A library may have reported it as its own failure.

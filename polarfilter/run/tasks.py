@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
@@ -12,6 +12,7 @@ import polars as pl
 from polarfilter.adapters.files import Files
 from polarfilter.files import storage
 from polarfilter.files.finding import InputFile
+from polarfilter.files.read.remembered import RememberedSource
 from polarfilter.files.read.source import FileSource
 from polarfilter.files.write.sink import Sink
 from polarfilter.options import RunOptions
@@ -22,16 +23,17 @@ from polarfilter.run.outputs import Output
 lazy from polarfilter.files.read.untyped import Typing
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Task:
     """The work of one file in a run that goes file by file. `Mirror` makes it, and any worker can do it."""
 
     file: InputFile
     groups: range | None
     now: datetime
+    places: Sequence[tuple[str, str]]  # for each folder, its output's place there and its key
     staged: Mapping[Output, str]  # each of its outputs, with the stem of its names in the staging area
+    repeats: pl.DataFrame | None  # what `unique` rules have found in the file
     typing: Typing | None = None  # given when the file has to be converted again
-    repeats: pl.DataFrame | None = None  # what `unique` rules have found in the file
 
     def run(
         self,
@@ -43,7 +45,8 @@ class Task:
         shared: Mapping[Output, Sink] = {},
     ) -> Entry:
         """Safe to run twice, even at once: each attempt writes under a name of its own, and then records that name."""
-        source = source or files.open(self.file)
+        if source is None or isinstance(source, RememberedSource):
+            source = files.open(self.file)
         source.restrict(self.groups, self.typing)
         options, attempt = replace(options, now=self.now), os.urandom(4).hex()
         places = {output: f"{stem}.{attempt}" for output, stem in self.staged.items()}

@@ -212,6 +212,30 @@ def test_the_kept_rows_of_gone_sources_come_first_and_stay(rule, kept, format):
     assert Path(f"out/z.{format}").read_bytes() == before
 
 
+@pytest.mark.parametrize("format", [None, "tsv", "jsonl"])
+@pytest.mark.parametrize(
+    ("extension", "text", "options"),
+    [
+        ("csv", "a,N\n", {"columns": "k,n"}),
+        ("csv", "k:n\na:N\n", {"separator": ":"}),
+        ("csv", "k,n\né,N\n", {"encoding": "cp1252"}),
+        ("csv", "k,n\né,N\n", {"encoding": "utf-16"}),
+        ("csv", '# note\nk,n\n"#a",N\n', {"comment": "#"}),
+        ("csv", 'k,n\n"a\\"b\\\\",N\n', {"escape": "\\"}),
+        ("json", '[{"k": "é", "n": N}]', {"encoding": "cp1252"}),
+        ("json", '{"rows": [{"k": "a", "n": N}], "others": [{"k": "b"}]}', {"records": "rows"}),
+    ],
+)
+def test_the_kept_rows_of_gone_sources_are_read_as_they_were_written(extension, text, options, format):
+    os.mkdir("in")
+    for night in "12":
+        source = Path(f"in/{night}.{extension}")
+        source.write_text(text.replace("N", night), options.get("encoding"))
+        report = pf.Filter(pf.unique("k")).run("in", "out/", output_format=format, gone="keep", **options)
+        source.unlink()
+    assert (report.kept, report.rejected) == (0, 1)
+
+
 @pytest.mark.parametrize(
     ("rule", "message"),
     [

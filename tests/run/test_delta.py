@@ -282,6 +282,12 @@ class TestWriting:
         pf.Filter(pf.keep(pf.field("n").range(">0"))).run("rejected", "kept", retry=True, delta_mode="append")
         assert held("kept") == [[1, 2]]
 
+    def test_retried_rows_may_repeat_those_of_the_table(self):
+        land("a", 1, 2, 2)
+        append(pf.Filter(*LARGE.rules, pf.unique("n")))
+        pf.Filter(pf.unique("n")).run("rejected", "kept", retry=True, resume=True, delta_mode="append")
+        assert held("kept") == [[1, 2]]
+
     @pytest.mark.parametrize("is_first_run", [True, False])
     @pytest.mark.parametrize(("commits", "after"), [(0, False), (0, True), (1, False), (1, True)])
     def test_a_run_that_dies_around_a_commit(self, commits, after, is_first_run, monkeypatch):

@@ -1,7 +1,5 @@
 """Reads the caller's frame as if it were an Arrow stream, so that a run can write it to files."""
 
-import tempfile
-import weakref
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
@@ -14,13 +12,15 @@ from polarfilter.errors import DataError, quoted
 from polarfilter.files import sizes, storage
 from polarfilter.files.finding import InputFile
 from polarfilter.files.read.columnar import BATCH_ROWS, ColumnarSource
+from polarfilter.files.read.opening import temporary_file
 from polarfilter.options import ReadOptions
 from polarfilter.source import HEAD_ROWS, Batch
 from polarfilter.unstable import collect_batches
 from polarfilter.values.schema import Projection
 
 # Like a pipe, a frame has no stamp, so no later run takes it for the source of an earlier output.
-_FILE = InputFile("the frame", storage.STANDARD, "arrow", "frame.arrow")
+# Its format is the one that an output takes if it names none.
+_FILE = InputFile("the frame", storage.STANDARD, "parquet", "frame.parquet")
 
 
 class FrameSource(ColumnarSource):
@@ -30,17 +30,15 @@ class FrameSource(ColumnarSource):
         super().__init__(_FILE, options, projection, {})
         with storage.blaming(self.name):
             self.data: pl.LazyFrame | pa.Table = (
-                data.lazy() if isinstance(data, pl.DataFrame | pl.LazyFrame) else _as_table(data)
+                data.lazy() if isinstance(data, pl.DataFrame | pl.LazyFrame) else pa.table(data)
             )
         self.rows = None if isinstance(data, pl.LazyFrame) else len(data)
 
     def spool(self) -> None:
         """Run a lazy query once, into a file, since a second run of it might give its rows in another order."""
         if self.rows is None:
-            folder = tempfile.TemporaryDirectory(prefix="polarfilter-")
-            weakref.finalize(self, folder.cleanup)
             with storage.blaming(self.name):
-                self.data.sink_ipc(path := f"{folder.name}/frame.arrow", compression="lz4")
+                self.data.sink_ipc(path := temporary_file(self), compression="lz4")
             self.data = pl.scan_ipc(path, glob=False)
 
     @cached_property
@@ -72,11 +70,3 @@ class FrameSource(ColumnarSource):
         if isinstance(self.data, pa.Table):
             return sizes.gathered(self.data.to_batches(), BATCH_ROWS // 2)
         return (frame.to_arrow() for frame in collect_batches(self.data, chunk_size=BATCH_ROWS))
-
-
-def _as_table(data: Any) -> pa.Table:
-    if type(data).__module__.partition(".")[0] not in ("pandas", "pyarrow") or not hasattr(data, "columns"):
-        kinds = "paths, a Polars or pandas frame, or an Arrow table"
-        given = "list of dicts" if isinstance(data, list) else type(data).__name__
-        raise DataError(f"run takes {kinds}, not a {given}; use apply or split")
-    return pa.table(data)

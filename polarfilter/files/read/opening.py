@@ -48,11 +48,18 @@ def can_stream(file: InputFile, written_as: Iterable[Format | None]) -> bool:
     return bool(formats) and all(format is None or format in formats for format in written_as)
 
 
-def spooled(file: InputFile) -> InputFile:
-    """A pipe's contents as a file, which is there for as long as the result is."""
+def temporary_file(owner: object) -> str:
+    """The path of a private file, which is there for as long as its owner is."""
     descriptor, path = tempfile.mkstemp(prefix="polarfilter-")
-    weakref.finalize(file, os.remove, path)
-    with storage.blaming(file.name), open(descriptor, "wb") as copy:
+    os.close(descriptor)
+    weakref.finalize(owner, os.remove, path)
+    return path
+
+
+def spooled(file: InputFile) -> InputFile:
+    """A pipe's contents as a file, which is there for as long as `file` is."""
+    path = temporary_file(file)
+    with storage.blaming(file.name), open(path, "wb") as copy:
         if file.path == storage.STANDARD:
             shutil.copyfileobj(sys.stdin.buffer, copy)
         else:
