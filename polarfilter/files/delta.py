@@ -81,6 +81,11 @@ def table_schema(table: deltalake.DeltaTable) -> pa.Schema:
     return pa.schema(table.schema().to_arrow())
 
 
+def _arrow_table(stream: object) -> pa.Table:
+    """`pa.table` would import pandas, which takes a fifth of a second."""
+    return pa.RecordBatchReader.from_stream(stream).read_all()
+
+
 def _column_mapping(table: deltalake.DeltaTable) -> str:
     return table.metadata().configuration.get("delta.columnMapping.mode", "none").lower()
 
@@ -112,7 +117,7 @@ def table_files(name: str) -> list[DeltaFile]:
         _refuse_unknown_features(name, table)
         schema, keys = table_schema(table), table.metadata().partition_columns
         is_mapped = _column_mapping(table) == "name"
-        actions = pa.table(table.get_add_actions())
+        actions = _arrow_table(table.get_add_actions())
         vectors = _deletion_vectors(table, folder)
     files = []
     for at in range(len(actions)):
@@ -149,7 +154,7 @@ def table_files(name: str) -> list[DeltaFile]:
 def _deletion_vectors(table: deltalake.DeltaTable, folder: str) -> dict[str, pa.BooleanArray]:
     if "deletionVectors" not in (table.protocol().reader_features or ()):
         return {}
-    vectors = pa.table(table.deletion_vectors())
+    vectors = _arrow_table(table.deletion_vectors())
     # The table's own URI has its links resolved.
     uris = [uri.removeprefix(table.table_uri.rstrip("/") + "/") for uri in vectors["filepath"].to_pylist()]
     return {_path(uri, folder): mask.values for uri, mask in zip(uris, vectors["selection_vector"], strict=True)}

@@ -39,7 +39,8 @@ def sink_for(output: Output, place: str | BinaryIO, files: Files, options: RunOp
     if not output.kept:
         added[options.reason_column] = reason_dtype(options.reasons)
         added.update(zip(PROVENANCE if options.provenance else (), (pl.String(), pl.Int64()), strict=False))
-    return open_sink(output.name, place, output.format_for(files.sources[0].file), files, added, options.compression)
+    compression = output.compression_for(options.compression)
+    return open_sink(output.name, place, output.format_for(files.sources[0].file), files, added, compression)
 
 
 def filter_files(

@@ -50,6 +50,10 @@ class Output:
     def format_for(self, file: InputFile) -> Format:
         return self.format or ("parquet" if file.format == "xlsx" else file.format)
 
+    def compression_for(self, given: str | None) -> str | None:
+        """A table's rows are staged only to be read again. On a disk, time counts for more than their size."""
+        return "lz4" if self.is_table and not storage.is_remote(self.name) else given
+
     def relative(self, file: InputFile, part: int | None = None) -> str:
         """A file's place in this folder. A partition key that the folder's own path has is not repeated."""
         own_keys = partition_keys(storage.absolute(self.name))

@@ -47,6 +47,13 @@ def test_a_small_job_imports_only_what_it_needs(here, format, unused):
     assert getattr(pl, f"read_{format}")(f"kept.{format}").equals(ROWS[1])
 
 
+def test_a_delta_table_needs_no_pandas(here):
+    pytest.importorskip("deltalake")
+    Path("rules.yaml").write_text(RULES)
+    ROWS.write_delta("in", delta_write_options={"partition_by": "text"})
+    assert "pandas" not in imported("run", "rules.yaml", "in", "-o", "kept", "--output-format", "delta")
+
+
 @pytest.mark.parametrize(
     "dtype",
     [

@@ -73,7 +73,7 @@ class DeltaSource(ColumnarSource):
 
     def _constant(self, field: pa.Field) -> pa.Scalar:
         """The value of a column that is not in the file: a partition's, or null for one that was added later."""
-        return self.file.partition_values.get(field.name, pa.scalar(None, field.type))
+        return self.file.partition_values.get(field.name, pa.nulls(1, field.type)[0])
 
     @property
     def _size(self) -> int:
