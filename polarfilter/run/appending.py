@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from hashlib import sha256
 
 from polarfilter.adapters.files import Files
 from polarfilter.engine.repeats import repeats_of
@@ -11,16 +10,16 @@ from polarfilter.files.delta import table_files
 from polarfilter.options import RunOptions, flag
 from polarfilter.rules import Rules
 from polarfilter.run.gone import refuse_rewritten
+from polarfilter.run.resuming import digest
 from polarfilter.run.table import Appended, Table
 
 
 def _as_appended(files: Files, rules: Rules) -> dict[str, Appended]:
     """By path. A pipe cannot be known again, and neither can the stand-in for an empty table."""
-    choice = repr((files.where and files.where.identity(), sorted(rules.params.items())))
-    digest = sha256(choice.encode(errors="backslashreplace")).hexdigest()[:16]
+    choice = digest(files.where and files.where.identity(), sorted(rules.params.items()))[:16]
     read = {source.file.path for source in files.sources}
     return {
-        file.path: Appended(file.stamp, digest)
+        file.path: Appended(file.stamp, choice)
         for file in files.listed
         if file.path in read and file.stamp and file.stamp.size
     }

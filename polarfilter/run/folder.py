@@ -9,7 +9,7 @@ from typing import Self
 
 from polarfilter.errors import DataError
 from polarfilter.files import storage
-from polarfilter.files.write.replacing import locked, write_whole
+from polarfilter.files.write.replacing import write_whole
 from polarfilter.run.manifest import Entry, Manifest
 from polarfilter.run.outputs import Output
 
@@ -29,19 +29,11 @@ class Folder:
     @contextmanager
     def held(self) -> Iterator[Self]:
         """Keep other runs out, and read the folder's state."""
-        made = [self.staging, os.path.dirname(self.staging), *([] if os.path.exists(self.path) else [self.path])]
-        with storage.blaming(self.output.name):
-            storage.make_parent(self.staging)
-        with locked(self.path, self.output.name):
-            try:
-                self._present = storage.walk(self.path)
-                self._take(self._manifest(_PUBLISHED) or Manifest())
-                self.prepared, self.committed = self._manifest(_PREPARED), self._manifest(_COMMITTED)
-                yield self
-            finally:
-                for empty in made:
-                    with suppress(OSError):
-                        os.rmdir(empty)
+        with self.output.held(self.staging):
+            self._present = storage.walk(self.path)
+            self._take(self._manifest(_PUBLISHED) or Manifest())
+            self.prepared, self.committed = self._manifest(_PREPARED), self._manifest(_COMMITTED)
+            yield self
 
     def peek(self) -> Manifest:
         """The published manifest, without holding the folder. Whatever is wrong with it shows once that is held."""

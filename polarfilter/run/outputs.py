@@ -2,6 +2,8 @@
 
 import os
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,6 +12,7 @@ from polarfilter.files import storage
 from polarfilter.files.finding import InputFile, partition_keys
 from polarfilter.files.formats import named_format, split_name
 from polarfilter.files.table_formats import is_delta_table
+from polarfilter.files.write.replacing import locked
 from polarfilter.options import Format, PathLike, flag
 
 
@@ -53,6 +56,21 @@ class Output:
     def compression_for(self, given: str | None) -> str | None:
         """A table's rows are staged only to be read again. On a disk, time counts for more than their size."""
         return "lz4" if self.is_table and not storage.is_remote(self.name) else given
+
+    @contextmanager
+    def held(self, staging: str) -> Iterator[bool]:
+        """Lock a folder or table, and make room in it for `staging`. Whatever that leaves empty is removed again."""
+        path = storage.real(self.name)
+        made = [staging, posixpath.dirname(staging), *([] if os.path.exists(path) else [path])]
+        with storage.blaming(self.name):
+            storage.make_parent(staging)
+        with locked(path, self.name) as is_locked:
+            try:
+                yield is_locked
+            finally:
+                for empty in made:
+                    with suppress(OSError):
+                        os.rmdir(empty)
 
     def relative(self, file: InputFile, part: int | None = None) -> str:
         """A file's place in this folder. A partition key that the folder's own path has is not repeated."""

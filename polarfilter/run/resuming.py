@@ -1,4 +1,4 @@
-"""The digests by which `resume` knows that a file of a folder need not be done, or even opened, again."""
+"""The digests by which `resume` knows that a file need not be done, or even opened, again."""
 
 from collections.abc import Sequence
 from hashlib import sha256

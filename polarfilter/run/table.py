@@ -1,7 +1,6 @@
 """An output that is a Delta table: its staged rows, its record of sources, and the commit that publishes them."""
 
 import json
-import os
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -18,7 +17,7 @@ from polarfilter.files.finding import InputFile
 from polarfilter.files.read.delta import ParquetColumns, plain
 from polarfilter.files.table_formats import is_delta_table
 from polarfilter.files.write.delta import exactly, new_schema
-from polarfilter.files.write.replacing import ABANDONED_SECONDS, locked, write_whole
+from polarfilter.files.write.replacing import ABANDONED_SECONDS, write_whole
 from polarfilter.options import RunOptions, flag
 from polarfilter.run.outputs import Output
 
@@ -75,14 +74,12 @@ class Table:
     @contextmanager
     def held(self) -> Iterator[Self]:
         """Keep other runs out, and read the table's state."""
-        made = [self.folder, *([] if os.path.exists(self.path) else [self.path])]
         with blaming_table(self.name):
             storage_options(self.path)
             is_new = not is_delta_table(self.path)
             if is_new and not storage.is_folder(self.folder) and storage.walk(self.path):
                 raise DataError(f"{self.name}: this folder has files, and is not a Delta table; choose another")
-            storage.make_parent(self.staged)
-        with locked(self.path, self.name) as self._is_locked:
+        with self.output.held(self.staged) as self._is_locked:
             try:
                 self._load()
                 yield self
@@ -92,9 +89,6 @@ class Table:
                         storage.remove(self.staged)
                         if self.is_prepared:
                             storage.remove(self._record_of(self.run))
-                for empty in made:
-                    with suppress(OSError):
-                        os.rmdir(empty)
 
     def _load(self) -> None:
         with blaming_table(self.name):
