@@ -70,7 +70,7 @@ def test_a_staged_file_is_either_synced_or_checked(rows, steps):
     assert Path("out/day=1/a.csv").read_text() == "n\n" + "2\n" * rows
 
 
-def test_a_sync_that_fails_while_the_file_is_being_written_fails_the_run(monkeypatch):
+def test_a_sync_that_fails_while_the_file_is_being_written_fails_the_run(here, monkeypatch):
     failures = [OSError(5, "Input/output error")]
 
     def failing_once(descriptor):
