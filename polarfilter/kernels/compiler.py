@@ -20,11 +20,11 @@ def compiled[Kernel: Callable[..., Any]](kernel: Kernel) -> Kernel:
 
     Ask `loader.ready` first, or the call will compile it.
     """
-    with _lock:
-        if kernel not in dispatchers:
+    if kernel not in dispatchers:
+        with _lock:
             _register_helpers(kernel.__module__)
-            dispatchers[kernel] = numba.njit(kernel, nogil=True)
-        return cast(Kernel, dispatchers[kernel])
+            dispatchers.setdefault(kernel, numba.njit(kernel, nogil=True))
+    return cast(Kernel, dispatchers[kernel])
 
 
 def _register_helpers(module: str) -> None:

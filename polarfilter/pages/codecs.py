@@ -47,9 +47,9 @@ def decompress(codec: int, page: memoryview, into: memoryview) -> None:
         raise ValueError("a page is not of the size that its header gives")
 
 
-def compress(compression: str, page: Buffer) -> memoryview:
+def compress(compression: str, page: Buffer) -> bytes:
     if compression == "uncompressed":
-        return memoryview(page)
+        return bytes(page)
     codec = pa.Codec("lz4_raw" if compression == "lz4" else compression, LEVELS.get(compression))
     # Arrow's buffer has room for the worst case, so a copy is much smaller to hold.
-    return memoryview(codec.compress(page).to_pybytes())
+    return bytes(codec.compress(page).to_pybytes())

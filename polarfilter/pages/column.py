@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from polarfilter.kernels.compiler import compiled
 from polarfilter.pages import kernels
@@ -26,6 +27,17 @@ class Column:
     values: Values
     unique: bool
     has_nulls: bool = True  # or may have
+
+    def to_arrow(self, dtype: pa.DataType) -> pa.Array:
+        """The rows in a type whose values are those stored, bit for bit. For byte arrays that is a type of views."""
+        if not len(self.values):
+            return pa.nulls(len(self.codes), dtype)
+        items, *data = self.values.buffers()
+        width = len(items) // len(self.values)
+        expanded = ints(width * len(self.codes))
+        compiled(kernels.expand)(items, width, self.codes, expanded)
+        validity = pa.py_buffer(np.packbits(self.codes >= 0, bitorder="little")) if self.has_nulls else None
+        return pa.Array.from_buffers(dtype, len(self.codes), [validity, *map(pa.py_buffer, (expanded, *data))])
 
     def choose(self, rows: Ints) -> tuple[Ints, Ints]:
         """New codes for these rows, and the place in `values` of what each new code stands for.

@@ -23,7 +23,7 @@ from polarfilter.pages.spec import (
 from polarfilter.pages.thrift import Struct
 from polarfilter.pages.values import ints, one_run, padded
 
-PAGE_ROWS = 2**17
+PAGE_ROWS = 2**19
 PAGE_BYTES = 2**20
 LONGEST_BOUND = 4096  # Arrow's limit
 
@@ -31,7 +31,7 @@ LONGEST_BOUND = 4096  # Arrow's limit
 class Chunk(NamedTuple):
     """A column chunk's bytes, and its ColumnMetaData with offsets that count from the first of them."""
 
-    buffers: list[bytes | memoryview]
+    buffers: list[bytes]
     metadata: Struct
 
 
@@ -58,10 +58,11 @@ def encode(column: Column, rows: Ints, compression: str) -> Chunk:
     numbers = indices if picks is None else picks
     for count, head, page_numbers in _cut(leaf.max_level, len(codes), levels, numbers, page_rows):
         if indexed:
-            body = np.concatenate([head, np.array([bit_width], np.uint8), _packed(page_numbers, bit_width)])
+            body = _packed(page_numbers, bit_width, head + bytes([bit_width]))
         else:
             plain = values.plain(page_numbers)
-            body = np.concatenate([head, np.packbits(plain, bitorder="little") if leaf.type == Type.BOOLEAN else plain])
+            plain = np.packbits(plain, bitorder="little") if leaf.type == Type.BOOLEAN else plain
+            body = np.concatenate([np.frombuffer(head, np.uint8), plain], out=padded(len(head) + len(plain))[:-PADDING])
         pages.add(PageType.DATA_PAGE, Encoding.RLE_DICTIONARY if indexed else Encoding.PLAIN, count, body)
 
     metadata = pages.metadata() | {
@@ -91,7 +92,7 @@ def _plain_picks(column: Column, used: Ints, indices: Ints) -> Ints | None:
 
 def _cut(
     max_level: int, rows: int, levels: Ints | None, indices: Ints, page_rows: int
-) -> Iterator[tuple[int, Bytes, Ints]]:
+) -> Iterator[tuple[int, bytes, Ints]]:
     """For each page: its number of rows, its encoded definition levels, and the indices of its values."""
     done = 0
     for start in range(0, rows, page_rows):
@@ -102,13 +103,14 @@ def _cut(
             present = int(np.count_nonzero(levels[start : start + count] == max_level))
             runs = _packed(levels[start : start + count], max_level.bit_length()).tobytes()
         head = len(runs).to_bytes(4, "little") + runs if max_level else b""
-        yield count, np.frombuffer(head, np.uint8), indices[done : done + present]
+        yield count, head, indices[done : done + present]
         done += present
 
 
-def _packed(numbers: Ints, bit_width: int) -> Bytes:
-    data = padded((len(numbers) // 8 + 1) * (bit_width + 1) + PADDING)
-    return data[: compiled(kernels.pack)(numbers, bit_width, data)]
+def _packed(numbers: Ints, bit_width: int, head: bytes = b"") -> Bytes:
+    data = padded(len(head) + (len(numbers) // 8 + 1) * (bit_width + 1) + PADDING)
+    data.data[: len(head)] = head
+    return data[: len(head) + compiled(kernels.pack)(numbers, bit_width, data[len(head) :])]
 
 
 def _statistics(column: Column, used: Ints, nulls: int) -> Struct:
@@ -135,7 +137,7 @@ class _Pages:
 
     def __init__(self, compression: str) -> None:
         self.compression = compression
-        self.buffers: list[bytes | memoryview] = []
+        self.buffers: list[bytes] = []
         self.compressed_size = self.uncompressed_size = 0
         self.kinds: Counter[tuple[int, int]] = Counter()
 

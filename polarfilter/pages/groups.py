@@ -1,4 +1,4 @@
-"""Splits a slice by masks, into row groups or into rows that wait for others to share one."""
+"""Splits a slice into row groups or into rows that wait for others to share one."""
 
 import io
 from collections.abc import Sequence
@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 lazy from pyarrow import parquet
 
 from polarfilter.pages import codecs, encoding, footer, thrift, values
@@ -28,7 +27,7 @@ FEW_ROWS = 10_000
 class Output(NamedTuple):
     """Which rows of a slice go to a file, the columns that they gain there, and that file's codec."""
 
-    mask: NDArray[np.bool_]
+    rows: Ints  # their positions
     added: pa.Table
     compression: str
 
@@ -65,9 +64,9 @@ class Waiting:
 
 def split(rows: Slice, outputs: Sequence[Output]) -> list[Part]:
     """The part of a slice for each output, from one reading of its pages. Damage raises DataError."""
-    if any(len(output.mask) != len(rows) for output in outputs):
-        raise ValueError("a mask must have one value for each row")
-    picks = [np.flatnonzero(output.mask).astype(np.int32) for output in outputs]
+    picks = [output.rows for output in outputs]
+    if any(chosen.view(np.uint32).max(initial=0) >= len(rows) for chosen in picks):
+        raise IndexError("a position lies outside the slice")
     # Most of a fair-sized row group stays one. Sorted rows never wait, as they would be sorted no longer.
     fewest = 1 if rows.sorting else min(max(len(rows) // 2, FEW_ROWS), GROUP_ROWS)
     parts: list[Part] = [

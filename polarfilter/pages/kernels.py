@@ -1,7 +1,8 @@
 """The loops over single values.
 
-Only `unpack` and `locate` meet a file's bytes unchecked, and they test every bound. Positions are unsigned, which
-spares Numba its test for a negative index. Every array of bytes ends in PADDING spare ones, since bytes move in words.
+Only `read_headers`, `unpack` and `locate` meet a file's bytes unchecked, and they test every bound. Positions are
+unsigned, which spares Numba its test for a negative index. Every array of bytes ends in PADDING spare ones, since bytes
+move in words.
 """
 
 import numpy as np
@@ -9,12 +10,14 @@ from numpy import uint64 as U
 from numpy.typing import NDArray
 
 from polarfilter.kernels.compiler import compiled
+from polarfilter.pages.headers import FIELDS, read_headers, read_varint
 
 type Bytes = NDArray[np.uint8]
 type Ints = NDArray[np.int32]
 type Longs = NDArray[np.int64]
 
 PADDING = 32
+_BLOCK = 64  # Where so many rows hold no null, they are copied together.
 _UNSEEN = 2**31 - 1
 
 
@@ -40,8 +43,33 @@ def _length(data: Bytes, start: int) -> int:
     return np.int64(_load(data, start) & U(0xFFFFFFFF)).item()
 
 
-def unpack(data: Bytes, sections: Longs, numbers: Ints) -> bool:
-    """Decode sections of the RLE and bit-packing hybrid, each a start, end, count and bit width. False if damaged."""
+def _unpack_groups(data: Bytes, at: int, width: int, groups: int, numbers: Ints, done: int) -> None:
+    """Groups of eight start on a byte. Four numbers of up to 16 bits lie in one word."""
+    mask, bits = U((1 << width) - 1), U(width)
+    if width > 16:
+        for step in range(8 * groups):
+            numbers[U(done + step)] = _bits(data, at, step * width) & mask
+        return
+    for group in range(groups):
+        for half in range(2):
+            word = _bits(data, at + group * width, 4 * half * width)
+            for step in range(4):
+                numbers[U(done + 8 * group + 4 * half + step)] = word & mask
+                word >>= bits
+
+
+def _greatest(numbers: Ints, start: int, stop: int) -> int:
+    greatest = np.uint32(0)
+    for at in range(start, stop):
+        greatest = max(greatest, np.uint32(numbers[U(at)]))
+    return np.int64(greatest).item()
+
+
+def unpack(data: Bytes, sections: Longs, numbers: Ints, limit: int) -> bool:
+    """Decode sections of the RLE and bit-packing hybrid, each a start, end, count and bit width.
+
+    False if they are damaged, or if a number is not below `limit`.
+    """
     done = 0
     for section in range(len(sections)):
         at, end, count, width = sections[section, 0], sections[section, 1], sections[section, 2], sections[section, 3]
@@ -50,25 +78,17 @@ def unpack(data: Bytes, sections: Longs, numbers: Ints) -> bool:
             return False
         mask = U((1 << width) - 1)
         while done < stop:
-            header = shift = 0
-            more = True
-            while more:
-                if at >= end or shift > 28:
-                    return False
-                header |= (data[U(at)] & 127) << shift
-                more = data[U(at)] > 127
-                at, shift = at + 1, shift + 7
+            header, at = read_varint(data, at)
+            if at > end or not 0 <= header < 2**35:
+                return False
             if header & 1:
                 run = min(8 * (header >> 1), stop - done)
                 if at + (run * width + 7 >> 3) > end:
                     return False
-                # Groups of eight start on a byte, so the compiler works out their shifts once.
-                for group in range(run >> 3):
-                    for step in range(8):
-                        numbers[U(done + 8 * group + step)] = _bits(data, at + group * width, step * width) & mask
+                _unpack_groups(data, at, width, run >> 3, numbers, done)
                 for step in range(run & ~7, run):
                     numbers[U(done + step)] = _bits(data, at, step * width) & mask
-                at += (header >> 1) * width
+                at = min(at + (header >> 1) * width, end)
             else:
                 run, size = min(header >> 1, stop - done), width + 7 >> 3
                 repeated = _load(data, at) & U((1 << 8 * size) - 1)
@@ -78,6 +98,8 @@ def unpack(data: Bytes, sections: Longs, numbers: Ints) -> bool:
                 for step in range(run):
                     numbers[U(done + step)] = repeated
             done += run
+        if count and _greatest(numbers, stop - count, stop) >= limit:
+            return False
     return done == len(numbers)
 
 
@@ -115,6 +137,24 @@ def _pack_group(numbers: Ints, start: int, last: int, width: int, data: Bytes, a
         word >>= U((bit & 7) + 2 * width & ~7)
 
 
+def _pack_narrow_group(numbers: Ints, start: int, width: int, data: Bytes, at: int) -> None:
+    """Pack eight numbers of up to 16 bits, four at a time. With an odd width, both fours have half of one byte."""
+    low = high = U(0)
+    for step in range(3, -1, -1):
+        low = low << U(width) | U(np.uint32(numbers[U(start + step)]))
+        high = high << U(width) | U(np.uint32(numbers[U(start + 4 + step)]))
+    _store(data, at, low)
+    _store(data, at + (width >> 1), high << U(4 * (width & 1)) | low >> U(4 * width - 4) & U(15 * (width & 1)))
+
+
+def _may_start_run(numbers: Ints, start: int, length: int) -> bool:
+    """With few distinct numbers, one comparison would often hold by chance, and the branch be guessed wrong."""
+    differences = numbers[U(start)] ^ numbers[U(start + length - 1)]
+    for step in (2, 4, 6):
+        differences |= numbers[U(start)] ^ numbers[U(start + step)]
+    return bool(differences == 0)
+
+
 def pack(numbers: Ints, width: int, data: Bytes) -> int:
     """Encode as the hybrid, up to 28 bits wide, and return the size. `data` needs `width + 1` bytes for 8 numbers."""
     count, at, start = len(numbers), 0, 0
@@ -122,7 +162,7 @@ def pack(numbers: Ints, width: int, data: Bytes) -> int:
     while start < count:
         end, run = start, 0
         while end < count:
-            if end + shortest <= count and numbers[U(end)] == numbers[U(end + shortest - 1)]:
+            if end + shortest <= count and _may_start_run(numbers, end, shortest):
                 run = _run(numbers, end)
                 if run >= shortest:
                     break
@@ -130,7 +170,10 @@ def pack(numbers: Ints, width: int, data: Bytes) -> int:
         if end > start:
             at = _varint(data, at, (end - start) // 8 << 1 | 1)
             for group in range(start, min(end, count - 7), 8):
-                _pack_group(numbers, group, 7, width, data, at)
+                if width <= 16:
+                    _pack_narrow_group(numbers, group, width, data, at)
+                else:
+                    _pack_group(numbers, group, 7, width, data, at)
                 at += width
             if end > count:
                 _pack_group(numbers, end - 8, count - end + 7, width, data, at)
@@ -143,14 +186,37 @@ def pack(numbers: Ints, width: int, data: Bytes) -> int:
     return at
 
 
+def count_values(levels: Ints, max_level: int, counts: Longs) -> None:
+    """Replace the number of rows in each page with the number that are not null."""
+    done = 0
+    for page in range(len(counts)):
+        present = np.int32(0)
+        for row in range(done, done + counts[page]):
+            present += np.int32(levels[U(row)] == np.int32(max_level))
+        done, counts[page] = done + counts[page], present
+
+
+def _all_equal(numbers: Ints, start: int, number: int) -> bool:
+    differences = np.int32(0)
+    for step in range(_BLOCK):
+        differences |= numbers[U(start + step)] ^ np.int32(number)
+    return bool(differences == 0)
+
+
 def spread(levels: Ints, max_level: int, indices: Ints) -> None:
     """Turn each row's definition level into its code. `indices` has one for each value, and one to spare."""
     done = 0
-    for row in range(len(levels)):
-        missing = levels[row] - max_level
-        index = indices[U(done)]
-        levels[row] = missing if missing else index
-        done += missing == 0
+    for start in range(0, len(levels), _BLOCK):
+        if start + _BLOCK <= len(levels) and _all_equal(levels, start, max_level):
+            for step in range(_BLOCK):
+                levels[U(start + step)] = indices[U(done + step)]
+            done += _BLOCK
+            continue
+        for row in range(start, min(start + _BLOCK, len(levels))):
+            missing = levels[U(row)] - max_level
+            index = indices[U(done)]
+            levels[U(row)] = missing if missing else index
+            done += missing == 0
 
 
 def separate(codes: Ints, max_level: int, levels: Ints, indices: Ints) -> int:
@@ -158,10 +224,15 @@ def separate(codes: Ints, max_level: int, levels: Ints, indices: Ints) -> int:
     for row in range(len(codes)):
         levels[row] = max_level + min(codes[row], 0)
     done = 0
-    for row in range(len(codes)):
-        code = codes[row]
-        indices[U(done)] = code
-        done += code >= 0
+    for start in range(0, len(codes), _BLOCK):
+        if start + _BLOCK <= len(codes) and _all_equal(levels, start, max_level):
+            for step in range(_BLOCK):
+                indices[U(done + step)] = codes[U(start + step)]
+            done += _BLOCK
+            continue
+        for row in range(start, min(start + _BLOCK, len(codes))):
+            indices[U(done)] = codes[U(row)]
+            done += codes[U(row)] >= 0
     return done
 
 
@@ -189,6 +260,22 @@ def look_up(places: Ints, codes: Ints, changed: Ints) -> None:
     for at in range(len(codes)):
         code = codes[at]
         changed[at] = code if code < 0 else places[U(code)]
+
+
+def expand(words: Ints, width: int, codes: Ints, expanded: Ints) -> None:
+    """The value of each row, of 1, 2 or 4 words. A null gets the first value."""
+    if width == 1:
+        for at in range(len(codes)):
+            expanded[at] = words[np.uint32(max(codes[at], 0))]
+        return
+    longs, expanded_longs = words.view(np.int64), expanded.view(np.int64)
+    if width == 2:
+        for at in range(len(codes)):
+            expanded_longs[at] = longs[np.uint32(max(codes[at], 0))]
+        return
+    for at in range(len(codes)):
+        place = U(2 * max(codes[at], 0))
+        expanded_longs[U(2 * at)], expanded_longs[U(2 * at + 1)] = longs[place], longs[place + U(1)]
 
 
 def locate(data: Bytes, at: int, end: int, starts: Longs) -> int:
@@ -219,6 +306,54 @@ def gather(data: Bytes, starts: Longs, picks: Ints, gathered: Bytes) -> None:
             for word in range(0, PADDING, 8):
                 _store(gathered, at + block + word, _load(data, start + block + word))
         at += size
+
+
+def _first_bytes(word: U, count: int) -> U:
+    return word if count >= 8 else word & (U(1) << U(8 * max(count, 0))) - U(1)
+
+
+def view(data: Bytes, starts: Longs, views: NDArray[U]) -> None:
+    """Arrow's view of each byte array: its length, and then either itself, or its first four bytes and its place."""
+    for at in range(len(starts)):
+        start = starts[at]
+        length = _length(data, start)
+        views[2 * at] = _first_bytes(_load(data, start), 4 + length)
+        views[2 * at + 1] = U(start + 4) << U(32) if length > 12 else _first_bytes(_load(data, start + 8), length - 4)
+
+
+def _hash(data: Bytes, start: int, size: int, seed: U) -> U:
+    hashed = seed
+    for at in range(0, size, 8):
+        hashed = (hashed ^ _first_bytes(_load(data, start + at), size - at)) * (seed | U(1))
+        hashed ^= hashed >> U(29)
+    return hashed * U(0x9E3779B97F4A7C15)
+
+
+def _are_equal(data: Bytes, first: int, second: int, size: int) -> bool:
+    for at in range(0, size, 8):
+        if _first_bytes(_load(data, first + at) ^ _load(data, second + at), size - at):
+            return False
+    return True
+
+
+def deduplicate(data: Bytes, starts: Longs, width: int, seed: U, slots: Ints, places: Ints, distinct: Longs) -> int:
+    """List where the first of equal values starts, and the place of each value in that list. Returns its length.
+
+    Byte arrays have the `width` 0. `slots` is scratch space, of a power of two above the number of values.
+    """
+    slots[:] = -1
+    last, count = U(len(slots) - 1), 0
+    for at in range(len(starts)):
+        places[at] = _hash(data, starts[at], width or 4 + _length(data, starts[at]), seed) >> U(32) & last
+    for at in range(len(starts)):
+        slot, size = U(places[at]), width or 4 + _length(data, starts[at])
+        while slots[slot] >= 0 and not _are_equal(data, starts[at], distinct[np.uint32(slots[slot])], size):
+            slot = slot + U(1) & last
+        if slots[slot] < 0:
+            slots[slot], distinct[U(count)] = count, starts[at]
+            count += 1
+        places[at] = slots[slot]
+    return count
 
 
 def _sort_key(data: Bytes, at: int, left: int) -> U:
@@ -255,13 +390,18 @@ def extremes(data: Bytes, starts: Longs, picks: Ints) -> tuple[int, int]:
 
 def warm_up() -> None:
     data, starts, one = np.zeros(2 * PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(1, np.int32)
-    compiled(unpack)(data, np.zeros((1, 4), np.int64), one)
+    compiled(read_headers)(data, 0, 0, np.zeros((1, FIELDS), np.int64))
+    compiled(unpack)(data, np.zeros((1, 4), np.int64), one, 1)
+    compiled(count_values)(one, 0, starts.copy())
     compiled(pack)(one, 1, data.copy())
     compiled(spread)(one.copy(), 0, one)
     compiled(separate)(one, 0, one, one)
     compiled(renumber)(one, one, 0, one.copy(), one, one)
     compiled(look_up)(one, one, one)
+    compiled(expand)(one, 1, one, one)
     compiled(locate)(data, 0, 4, starts)
     compiled(measure)(data, starts, one)
     compiled(gather)(data, starts, one, data.copy())
+    compiled(view)(data, starts, np.zeros(2, U))
+    compiled(deduplicate)(data, starts, 0, U(1), np.zeros(2, np.int32), one.copy(), starts.copy())
     compiled(extremes)(data, starts, one)

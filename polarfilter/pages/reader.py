@@ -2,11 +2,11 @@
 
 import math
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from typing import BinaryIO
+from functools import cached_property, partial
+from io import BufferedReader
 
 from polarfilter.errors import DataError, quoted
 from polarfilter.pages import codecs, footer, schema, thrift
@@ -22,9 +22,10 @@ from polarfilter.pages.spec import (
     Type,
 )
 from polarfilter.pages.thrift import Struct
-lazy from polarfilter.pages import decoding
+lazy from polarfilter.pages import decoding, headers, values
 lazy from polarfilter.pages.column import Column
-lazy from polarfilter.pages.decoding import Page
+lazy from polarfilter.pages.headers import Page
+lazy from polarfilter.pages.kernels import Bytes
 
 # A larger row group is cut into slices, so that memory does not grow with it.
 SLICE_ROWS = 2**20  # as many as PyArrow puts in a row group
@@ -70,6 +71,11 @@ class Reader:
     @property
     def rows(self) -> int:
         return sum(group[RowGroup.NUM_ROWS] for group in self.groups)
+
+    @property
+    def nbytes(self) -> int:
+        """The size of its pages, once decompressed."""
+        return sum(_uncompressed_size(group) for group in self.groups if group[RowGroup.NUM_ROWS])
 
     def matches(self, other: Reader) -> bool:
         """Whether the rows of both can stand in one file. The root's name is of no account."""
@@ -137,32 +143,37 @@ class _Group:
         self.pages: dict[int, list[Page]] = {}
         self.lock = threading.Lock()
 
-    def _stored_pages(self, file: BinaryIO, at: int, rows: range) -> list[tuple[Page, memoryview]]:
+    def _stored_pages(self, file: BufferedReader, at: int, rows: range) -> list[tuple[Page, memoryview]]:
         """The dictionary of a column, and its pages that hold any of these rows, with their bytes."""
-        metadata = self.struct[RowGroup.COLUMNS][at][ColumnChunk.META_DATA]
+        leaf, metadata = self.reader.leaves[at], self.struct[RowGroup.COLUMNS][at][ColumnChunk.META_DATA]
         size, row_count = metadata[ColumnMetaData.TOTAL_COMPRESSED_SIZE], self.struct[RowGroup.NUM_ROWS]
 
-        def read(start: int, end: int) -> bytes:
+        def read(start: int, end: int) -> Bytes:
+            data = values.padded(end - start)
             file.seek(footer.chunk_start(metadata) + start)
-            return file.read(end - start)
+            if file.readinto(data.data[: end - start]) < end - start:
+                raise ValueError("the file is cut short")
+            return data
 
+        list_pages = partial(headers.list_pages, size=size, rows=row_count, has_levels=bool(leaf.max_level))
         if len(rows) == row_count:
             chunk = read(0, size)
-            return [(page, memoryview(chunk)[page.start : page.end]) for page in decoding.list_pages(chunk, row_count)]
+            stored = chunk.data
+            return [(page, stored[page.start : page.end]) for page in list_pages(chunk)]
         with self.lock:
             if at not in self.pages:
-                self.pages[at] = decoding.list_pages(read(0, size), row_count)
+                self.pages[at] = list_pages(read(0, size))
         return [
-            (page, memoryview(read(page.start, page.end)))
+            (page, read(page.start, page.end).data[: page.end - page.start])
             for page in self.pages[at]
-            if page.is_dictionary or (page.rows.start < rows.stop and rows.start < page.rows.stop)
+            if page.is_dictionary or rows.start - page.length < page.first_row < rows.stop
         ]
 
-    def column(self, file: BinaryIO, at: int, rows: range) -> Column:
+    def column(self, file: BufferedReader, at: int, rows: range) -> Column:
         pages = self._stored_pages(file, at, rows)
         codec = self.struct[RowGroup.COLUMNS][at][ColumnChunk.META_DATA][ColumnMetaData.CODEC]
         column = decoding.decode(self.reader.leaves[at], codec, pages)
-        skipped = rows.start - next(page.rows.start for page, _ in pages if page.rows)
+        skipped = rows.start - next(page.first_row for page, _ in pages if not page.is_dictionary)
         column.codes = column.codes[skipped : skipped + len(rows)]
         return column
 
@@ -191,13 +202,23 @@ class Slice:
     def sorting(self) -> list[Struct]:
         return list(self.group.struct.get(RowGroup.SORTING_COLUMNS, []))
 
-    def columns(self) -> Iterator[Column]:
+    @cached_property
+    def _held(self) -> dict[int, Column]:
+        return {}
+
+    def hold(self, positions: Sequence[int]) -> list[Column]:
+        """Some columns, which are then not read again when the slice is split."""
+        columns = list(self.columns(positions))
+        self._held.update(zip(positions, columns, strict=True))
+        return columns
+
+    def columns(self, positions: Sequence[int] | None = None) -> Iterator[Column]:
         """One at a time, so that only one is in memory."""
         reader = self.group.reader
         with _blaming(reader.name), open(reader.path, "rb") as file:
-            for at, leaf in enumerate(reader.leaves):
-                with _blaming(f"{reader.name}: cannot read the column {quoted(leaf.name)}"):
-                    column = self.group.column(file, at, self.rows)
+            for at in range(len(reader.leaves)) if positions is None else positions:
+                with _blaming(f"{reader.name}: cannot read the column {quoted(reader.leaves[at].name)}"):
+                    column = self._held.pop(at, None) or self.group.column(file, at, self.rows)
                 yield column
 
 
@@ -211,5 +232,3 @@ def _blaming(place: str) -> Iterator[None]:
         raise DataError(f"{place}: {error}") from None
     except MemoryError:
         raise DataError(f"{place}: its pages claim more memory than there is") from None
-    except (OverflowError, *_MALFORMED):
-        raise DataError(f"{place}: a page's header is damaged") from None

@@ -13,7 +13,7 @@ from typing import Any
 
 type Struct = dict[int, Any]
 
-BOOL, _FALSE, I8, I16, I32, I64, DOUBLE, BINARY, LIST = range(1, 10)
+BOOL, FALSE, I8, I16, I32, I64, DOUBLE, BINARY, LIST = range(1, 10)
 STRUCT = 12
 
 
@@ -52,13 +52,13 @@ def _struct(data: bytes, at: int, until: int | None = None) -> tuple[Struct, int
             field_id += header >> 4
         else:
             field_id, at = _value(data, at, I16)
-        if I16 <= kind <= I64:  # Most fields are small numbers, and every page has a header, so calls are spared.
+        if I16 <= kind <= I64:  # Most fields are small numbers, so calls are spared.
             number = data[at]
             at += 1
             if number > 127:
                 number, at = _varint(data, at - 1)
             struct[field_id << 8 | kind] = number >> 1 ^ -(number & 1)
-        elif BOOL <= kind <= _FALSE:
+        elif BOOL <= kind <= FALSE:
             struct[field_id << 8 | BOOL] = kind == BOOL
         elif kind == LIST:
             if field_id == until:
@@ -129,7 +129,7 @@ def encode(struct: Struct) -> bytes:
     previous = 0
     for field, value in sorted(struct.items()):
         field_id, element, kind = field >> 8, field >> 4 & 15, field & 15
-        written = _FALSE if kind == BOOL and not value else kind
+        written = FALSE if kind == BOOL and not value else kind
         if 0 < field_id - previous < 16:
             parts.append(bytes([field_id - previous << 4 | written]))
         else:

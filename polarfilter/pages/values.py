@@ -1,5 +1,6 @@
 """Values as Parquet's PLAIN encoding stores them. Those of one size and byte arrays answer the same calls."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -17,6 +18,7 @@ from polarfilter.pages.spec import Type
 type Values = Fixed | ByteArrays
 
 _CUT_SHORT = "a page holds fewer values than it should"
+_SEED = np.uint64(int.from_bytes(os.urandom(8)))  # so that no file can be made of texts whose hashes collide
 
 
 class Section(NamedTuple):
@@ -40,6 +42,10 @@ def padded(size: int) -> Bytes:
 
 def ints(count: int) -> Ints:
     return np.frombuffer(pa.allocate_buffer(4 * count), np.int32)
+
+
+def longs(count: int) -> Longs:
+    return ints(2 * count).view(np.int64)
 
 
 @dataclass
@@ -74,12 +80,14 @@ class Fixed:
         return type(self)(self.array.take(picks))
 
     def distinct(self) -> tuple[Self, Ints]:
-        """Each value once, and the place of every value among those. Arrow hashes integers much faster than bytes."""
+        """Each value once, and the place of every value among those."""
         width = self.array.itemsize
-        dtype = {4: pa.int32(), 8: pa.int64()}.get(width, pa.binary(width))
-        encoded = pa.Array.from_buffers(dtype, len(self), [None, pa.py_buffer(self.array)]).dictionary_encode()
-        array = np.frombuffer(encoded.dictionary.buffers()[1], self.array.dtype, len(encoded.dictionary))
-        return type(self)(array), _indices(encoded)
+        starts, places = _distinct(joined([self.array.view(np.uint8)]), np.arange(0, self.nbytes, width), width)
+        return type(self)(self.array.take(starts // width)), places
+
+    def buffers(self) -> list[Ints]:
+        """As Arrow holds the values."""
+        return [self.array.view(np.int32)]
 
     def bounds(self, picks: Ints, order: str) -> Bounds | None:
         """None if a NaN is among them: some readers rank it above every number, and would skip it wrongly."""
@@ -110,7 +118,7 @@ class ByteArrays:
     def read(cls, leaf: Leaf, data: Bytes, sections: Sequence[Section]) -> Self:
         if any(4 * count > end - start for start, end, count, _ in sections):
             raise ValueError(_CUT_SHORT)
-        starts = ints(2 * sum(section.length for section in sections)).view(np.int64)
+        starts = longs(sum(section.length for section in sections))
         done = 0
         for start, end, count, _ in sections:
             own_starts = starts[done : done + count]
@@ -133,26 +141,23 @@ class ByteArrays:
         return compiled(kernels.measure)(self.data, self.starts, picks)
 
     def plain(self, picks: Ints) -> Bytes:
-        return self._gathered(picks)[:-PADDING]
-
-    def _gathered(self, picks: Ints) -> Bytes:
         gathered = padded(self.size(picks))
         compiled(kernels.gather)(self.data, self.starts, picks, gathered)
-        return gathered
+        return gathered[:-PADDING]
 
     def take(self, picks: Ints) -> Self:
         return type(self)(self.data, self.starts.take(picks))
 
     def distinct(self) -> tuple[Self, Ints]:
         """Each value once, and the place of every value among those."""
-        # Arrow takes each length for part of its value, so its dictionary is PLAIN too.
-        plain, offsets = self._gathered(np.arange(len(self), dtype=np.int32)), np.empty(len(self) + 1, np.int64)
-        offsets[-1] = compiled(kernels.locate)(plain, 0, len(plain), offsets[:-1])
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(plain)]
-        encoded = pa.Array.from_buffers(pa.large_binary(), len(self), buffers).dictionary_encode()
-        _, own_offsets, own_data = encoded.dictionary.buffers()
-        starts = np.frombuffer(own_offsets, np.int64, len(encoded.dictionary)).copy()
-        return type(self)(joined([np.frombuffer(own_data, np.uint8)]), starts), _indices(encoded)
+        starts, places = _distinct(self.data, self.starts, 0)
+        return type(self)(self.data, starts), places
+
+    def buffers(self) -> list[Ints]:
+        """As Arrow holds the values: a view of each, and the bytes that views refer to."""
+        views = ints(4 * len(self))
+        compiled(kernels.view)(self.data, self.starts, views.view(np.uint64))
+        return [views, self.data[: len(self.data) & ~3].view(np.int32)]
 
     def bounds(self, picks: Ints, order: str) -> Bounds | None:
         if order != "bytes":
@@ -178,8 +183,10 @@ def joined(parts: Sequence[Bytes]) -> Bytes:
     return np.concatenate([*parts, np.zeros(PADDING, np.uint8)])
 
 
-def _indices(encoded: pa.DictionaryArray) -> Ints:
-    return np.frombuffer(encoded.indices.buffers()[1], np.int32, len(encoded))
+def _distinct(data: Bytes, starts: Longs, width: int) -> tuple[Longs, Ints]:
+    slots, places, distinct = ints(2 << len(starts).bit_length()), ints(len(starts)), longs(len(starts))
+    count = compiled(kernels.deduplicate)(data, starts, width, _SEED, slots, places, distinct)
+    return distinct[:count], places
 
 
 def _check_utf8(data: Bytes, starts: Longs, end: int) -> None:

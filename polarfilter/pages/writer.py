@@ -58,7 +58,7 @@ class Writer:
         start, columns = self.offset, []
         for buffers, metadata in group.chunks:
             columns.append({ColumnChunk.FILE_OFFSET: 0, ColumnChunk.META_DATA: footer.moved(metadata, self.offset)})
-            self.stream.write(b"".join(buffers))
+            self.stream.writelines(buffers)
             self.offset += metadata[ColumnMetaData.TOTAL_COMPRESSED_SIZE]
         size = sum(chunk.metadata[ColumnMetaData.TOTAL_UNCOMPRESSED_SIZE] for chunk in group.chunks)
         described: Struct = {

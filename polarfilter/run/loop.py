@@ -93,6 +93,10 @@ def _one_pass(
             counts = count(result, bool(options.report), total)
         return counts, _encode(result, counts, sinks, options)
 
+    formats = {output.format_for(first) for output in places}
+    if formats == {first.format} == {"parquet"} and not shared and (paged := paged_sources(files.sources)):
+        files = replace(files, sources=paged)
+
     copied, whole = False, None
     for output, place in places.items():
         format = output.format_for(first)
@@ -101,9 +105,6 @@ def _one_pass(
             copied = not any(counts.rejected for _, _, counts in judged.values())
             if copied:
                 _copy(files, output, place)
-    formats = {output.format_for(first) for output in places}
-    if formats == {first.format} == {"parquet"} and not (copied or shared) and (paged := paged_sources(files.sources)):
-        files, whole = replace(files, sources=paged), None
 
     with ExitStack() as stack:
         for output, place in places.items():

@@ -8,6 +8,7 @@ import polars as pl
 from polarfilter.unstable import without_columns
 
 PRIVATE = "__polarfilter_"
+_FEW_TEXTS = 8
 
 
 def _is_pattern(name: str) -> bool:
@@ -85,6 +86,8 @@ def first_true(terms: Iterable[pl.Expr | None]) -> pl.Expr:
 def is_among(values: pl.Expr, entries: pl.Series) -> pl.Expr:
     if len(entries) == 1 and entries.dtype in (pl.String, pl.Int64, pl.Float64, pl.Boolean):
         return values.eq(entries[0])
+    if 1 < len(entries) <= _FEW_TEXTS and entries.dtype == pl.String and values.meta.is_column():
+        return balanced(operator.or_, [values.eq(entry) for entry in entries])  # over twice as fast as `is_in`
     return values.is_in(entries.implode())
 
 

@@ -162,7 +162,6 @@ def test_no_job_starts_for_faulty_rules_or_before_an_action(spark, people):
 @pytest.mark.parametrize("by_pages", [False, True])
 def test_a_folder_from_spark_is_filtered_into_folders_that_others_read(by_pages, spark, tmp_path, monkeypatch):
     monkeypatch.setattr(paged, "FEWEST_ROWS", 1)
-    monkeypatch.setattr(paged, "MOST_READ", 1)
     source, kept, rejected = (f"{tmp_path}/{name}/" for name in ("in", "kept", "rejected"))
     rows = spark.range(9, numPartitions=1).selectExpr(
         "id",

@@ -16,7 +16,8 @@ import pytest
 
 from polarfilter import DataError, pages
 from polarfilter.kernels import compiler, loader
-from polarfilter.pages import encoding, groups, kernels, reader
+from polarfilter.pages import encoding, footer, groups, headers, kernels, reader, thrift
+from polarfilter.pages.spec import ColumnChunk, ColumnMetaData, DataPageHeader, PageHeader, RowGroup
 
 SHARED = sorted((Path(__file__).parents[3] / "shared/data/parquet-testing").glob("*.parquet"))
 CODECS = ["zstd", "snappy", "gzip", "brotli", "lz4", "uncompressed"]
@@ -47,7 +48,8 @@ def split(paths, mask, compression="zstd", added=NOTHING):
         for rows in (rows for file in readers for rows in file.slices()):
             own = mask[start : start + len(rows)]
             gained = added.slice(start, len(rows)).filter(~own) if added.num_columns else added
-            outputs = [pages.Output(own, NOTHING, compression), pages.Output(~own, gained, compression)]
+            chosen, others = (np.flatnonzero(side).astype(np.int32) for side in (own, ~own))
+            outputs = [pages.Output(chosen, NOTHING, compression), pages.Output(others, gained, compression)]
             for writer, part in zip(writers, pages.split(rows, outputs), strict=True):
                 writer.write(part)
             start += len(rows)
@@ -160,9 +162,9 @@ def test_every_reader_finds_the_chosen_rows(write, seed, monkeypatch):
 @pytest.mark.parametrize("source", SHARED, ids=lambda path: path.stem)
 def test_files_of_other_writers(source):
     if not (file := pages.Reader.open(str(source), source.name)):
-        footer = str(pq.read_metadata(source).to_dict()) + str(pq.ParquetFile(source).schema)
+        described = str(pq.read_metadata(source).to_dict()) + str(pq.ParquetFile(source).schema)
         causes = ("repeated", "DELTA", "BYTE_STREAM", "BIT_PACKED", "LZ4", "UNKNOWN", "impala", "'encodings': ()")
-        assert any(cause in footer for cause in causes)
+        assert any(cause in described for cause in causes)
         return
     table = pq.ParquetFile(source).read()
     for path, mask in split([source], np.random.default_rng(0).random(file.rows) < 0.7).items():
@@ -299,7 +301,7 @@ def test_a_damaged_file_is_declined_or_refused_or_gives_a_sound_one(seed):
     options = {"data_page_version": ["1.0", "2.0"][seed % 2], "compression": ["none", "none", "snappy"][seed % 3]}
     pq.write_table(table, "sound.parquet", max_rows_per_page=25, store_schema=False, write_statistics=False, **options)
     sound, refused = Path("sound.parquet").read_bytes(), 0
-    footer = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
+    pages_end = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
     for _ in range(120):
         damaged, at = bytearray(sound), rng.randrange(len(sound))
         damaged[at] = rng.choice([0, 1, 127, 255, sound[at] ^ 1 << rng.randrange(8)])
@@ -310,6 +312,36 @@ def test_a_damaged_file_is_declined_or_refused_or_gives_a_sound_one(seed):
             except DataError:
                 refused += 1
             else:
-                if at < footer:
+                if at < pages_end:
                     pq.read_table("kept.parquet").validate(full=True)
     assert refused
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_kernel_reads_page_headers_as_thrift_does(seed):
+    choose = random.Random(seed).choice
+    choose([by_arrow, by_arrow, by_polars, by_duckdb])(random_table(np.random.default_rng(seed), 1500), "in.pq", choose)
+    data, file = Path("in.pq").read_bytes(), pages.Reader.open("in.pq", "in.pq")
+    for chunk in file.groups[0][RowGroup.COLUMNS]:
+        metadata = chunk[ColumnChunk.META_DATA]
+        stored = data[footer.chunk_start(metadata) :][: metadata[ColumnMetaData.TOTAL_COMPRESSED_SIZE]]
+        padded, end = np.frombuffer(bytearray(stored) + bytes(kernels.PADDING), np.uint8), 0
+        for page in headers.list_pages(padded, len(stored), metadata[ColumnMetaData.NUM_VALUES], False):
+            header, start = thrift.decode(stored, end)
+            end = start + header[PageHeader.COMPRESSED_PAGE_SIZE]
+            [details] = (value for value in header.values() if isinstance(value, dict))
+            expected = (start, end, header[PageHeader.TYPE], header[PageHeader.UNCOMPRESSED_PAGE_SIZE])
+            assert page[:5] == (*expected, header.get(PageHeader.CRC, headers.ABSENT))
+            assert page.length == details[DataPageHeader.NUM_VALUES]
+        assert end == len(stored)
+
+
+@pytest.mark.parametrize("width", range(1, 29))
+def test_packed_numbers_unpack(width):
+    rng = np.random.default_rng(width)
+    numbers = np.repeat(rng.integers(0, 2**width, 300, np.int32), rng.choice([1, 1, 1, 7, 8, 9, 70], 300))
+    data, unpacked = np.zeros(5 * len(numbers), np.uint8), np.empty_like(numbers)
+    sections = np.array([[0, compiler.compiled(kernels.pack)(numbers, width, data), len(numbers), width]])
+    assert not compiler.compiled(kernels.unpack)(data, sections, unpacked, int(numbers.max()))
+    assert compiler.compiled(kernels.unpack)(data, sections, unpacked, int(numbers.max()) + 1)
+    assert unpacked.tolist() == numbers.tolist()

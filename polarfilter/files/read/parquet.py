@@ -156,11 +156,6 @@ class ParquetSource(ColumnarSource):
         owners = [column.name for column in self.stored_columns for _ in column.leaves()]
         return [at for at, owner in enumerate(owners) if owner in names]
 
-    def share_read(self) -> float:
-        """The share of the first row group's bytes that the rules' columns hold."""
-        bytes_ = [chunk.uncompressed_size for chunk in self._first_chunks]
-        return sum(bytes_[at] for at in self._leaves(self.names)) / sum(bytes_) if any(bytes_) else 0
-
     @cached_property
     def _has_checksums(self) -> bool:
         """A writer gives them to every column or to none."""

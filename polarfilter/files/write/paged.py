@@ -18,7 +18,7 @@ from polarfilter.kernels import loader
 from polarfilter.options import Format
 from polarfilter.source import Batch
 
-SECONDS_SAVED = 5e-9  # for each value
+_SAVED_A_VALUE, _SAVED_A_BYTE = 4e-9, 4e-10  # seconds
 
 
 def paged_sources(sources: Sequence[FileSource]) -> list[PagedSource] | None:
@@ -29,8 +29,9 @@ def paged_sources(sources: Sequence[FileSource]) -> list[PagedSource] | None:
         if one is None or (paged and not (one.reader.matches(paged[0].reader) and one.scan_key == paged[0].scan_key)):
             return None
         paged.append(one)
-    rows, columns = sum(one.reader.rows for one in paged), len(paged[0].reader.leaves)
-    return paged if loader.ready(pages.KERNELS, rows, SECONDS_SAVED * columns) else None
+    rows, size = sum(one.reader.rows for one in paged), sum(one.reader.nbytes for one in paged)
+    saved = _SAVED_A_VALUE * len(paged[0].reader.leaves) + _SAVED_A_BYTE * size / max(rows, 1)
+    return paged if loader.ready(pages.KERNELS, rows, saved) else None
 
 
 class PagedSink(Sink):
@@ -65,10 +66,9 @@ class PagedSink(Sink):
         extra = [values.to_arrow() for values in self.extra(batch.source, added)]
         gained, chosen = pa.Table.from_arrays(extra, schema=self.gained), batch.over_rows(mask)
         for rows in batch.rows:
-            own = chosen.slice(rows.first_row - batch.start, len(rows))
-            count = int(own.sum())
-            yield pages.Output(own.to_numpy(), gained.slice(0, count), self.codec)
-            gained = gained.slice(count)
+            own = chosen.slice(rows.first_row - batch.start, len(rows)).arg_true().cast(pl.UInt32)
+            yield pages.Output(own.to_numpy(writable=True).view("i4"), gained.slice(0, len(own)), self.codec)
+            gained = gained.slice(len(own))
 
     def write(self, encoded: list[pages.Part]) -> None:
         for part in encoded:

@@ -9,10 +9,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from polars.testing import assert_frame_equal
 
 import polarfilter as pf
+from polarfilter.adapters.files import Files
 from polarfilter.files.read import paged
+from polarfilter.files.write.paged import paged_sources
 from polarfilter.kernels import loader
+from polarfilter.options import Options
 from polarfilter.pages import groups
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -37,7 +41,6 @@ TABLE = pa.table(
 @pytest.fixture(autouse=True, params=[1, 10_000], ids=["encoded", "waiting"])
 def _small_files_too(request, monkeypatch):
     monkeypatch.setattr(paged, "FEWEST_ROWS", 1)
-    monkeypatch.setattr(paged, "MOST_READ", 1)
     monkeypatch.setattr(groups, "FEW_ROWS", request.param)
 
 
@@ -137,3 +140,29 @@ def test_a_large_row_group_is_read_in_slices(monkeypatch):
     pq.write_table(TABLE, "in.parquet", max_rows_per_page=30)
     assert_as_without_pages("in.parquet", provenance=True)
     assert pf.load(RULES).report("in.parquet").kept == pf.load(RULES).report(TABLE).kept
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rules_see_the_columns_that_polars_reads(seed, monkeypatch):
+    monkeypatch.setattr("polarfilter.pages.reader.SLICE_ROWS", 170)
+    rng = np.random.default_rng(seed)
+    numbers = rng.choice(rng.integers(-(2**63), 2**63, rng.choice([3, 1000])), 400)
+    texts = [f"{'é' * (number % 9)}{number}"[: number % 23] for number in numbers.tolist()]
+    kinds = [pa.int8(), pa.uint16(), pa.int32(), pa.uint32(), pa.int64(), pa.uint64(), pa.float32(), pa.float64()]
+    columns = [(numbers.astype(dtype.to_pandas_dtype()), dtype) for dtype in kinds]
+    columns += [(texts, dtype) for dtype in (pa.string(), pa.large_string(), pa.string_view(), pa.binary())]
+    columns += [(numbers % 10**12, pa.timestamp(*kind)) for kind in (["ms"], ["us", "UTC"], ["ns", "Asia/Tokyo"])]
+    columns += [((numbers % 9999).astype(np.int32), pa.date32()), (numbers > 0, pa.bool_())]
+    table = pa.table(
+        {
+            str(dtype): pa.array(values, dtype, mask=rng.random(400) < rng.choice([0, 0.3, 1]))
+            for values, dtype in columns
+        }
+    )
+    pq.write_table(table, "in.parquet", use_dictionary=bool(seed % 2), max_rows_per_page=60)
+    rules = pf.Filter(*(pf.drop(pf.field(name).is_null()) for name in table.schema.names))
+    files = Files.find("in.parquet", rules._rules.projection, Options())
+    with loader.forcing(True):
+        [source] = paged_sources(files.sources)
+        assert source.scanned == ["int8", "uint16", "bool"]
+        assert_frame_equal(pl.concat(load().columns for load in source.loaders(True)), pl.read_parquet("in.parquet"))
