@@ -15,8 +15,9 @@ from polarfilter.kernels.compiler import compiled
 from polarfilter.kernels.strings import BLOCK, LONGEST_HEAD, Array, Strings, heads, utf8
 
 LONGEST = LONGEST_HEAD
-# How a text is read: whole; as its words with one space between them; or as words of only letters and digits.
-AS_WRITTEN, WORDS, NORMALIZED = range(3)
+# How a text is read: whole; whole, with its accents composed; as its words with one space between them; or as words of
+# only letters and digits.
+AS_WRITTEN, COMPOSED, WORDS, NORMALIZED = range(4)
 # What became of a row: its candidates are listed; it is too long or has too many; or that reading takes Unicode.
 BOUNDED, UNBOUNDED, UNREAD = range(3)
 _FEW = 8
@@ -83,29 +84,31 @@ def _keep_words(words: Array, reading: int, lengths: Array, unread: Array) -> No
         unread[row] = (odd[row] != 0) | (words[0, row] & uint64(255) == 0)
 
 
-def _drop_continuations(line: Array, lengths: Array) -> None:
-    """Only the first byte of a character counts."""
+def _drop_continuations(line: Array, reading: int, lengths: Array, unread: Array) -> None:
+    """Only the first byte of a character counts. Composing changes nothing below U+0300, whose first byte is 0xCC."""
     combined = uint64(0)
-    for word in line:
-        combined |= word
+    for row in range(len(line)):
+        combined |= line[row]
     for row in range(len(line) if combined & _TOPS else 0):
-        continuing = line[row] & ~(line[row] << uint64(1)) & _TOPS
+        word = line[row]
+        continuing = word & ~(word << uint64(1)) & _TOPS
         lengths[row] -= _count(continuing)
-        line[row] &= ~((continuing << uint64(1)) - (continuing >> uint64(7)))
+        unread[row] |= (reading == COMPOSED) & (word & _above(word & ~_TOPS, 0xCB - 128) != 0)
+        line[row] = word & ~((continuing << uint64(1)) - (continuing >> uint64(7)))
 
 
 def sign(data: Array, starts: Array, sizes: Array, reading: int) -> Signatures:
     rows, longest = len(sizes), 1
-    for size in sizes:
-        longest = max(longest, size)
+    for row in range(rows):
+        longest = max(longest, sizes[row])
     words = heads(data, starts, sizes, (min(longest, LONGEST) + 7) // 8, 32)  # 32 is a space, of class 0.
     lengths, unread = sizes.copy(), np.zeros(rows, np.bool_)
-    if reading != AS_WRITTEN:
+    if reading >= WORDS:
         _keep_words(words, reading, lengths, unread)
     # Each half of a word is counted on its own, since vectors hold twice as many of those.
     once, twice = np.zeros(2 * rows, uint32), np.zeros(2 * rows, uint32)
     for at in range(len(words)):
-        _drop_continuations(words[at], lengths)
+        _drop_continuations(words[at], reading, lengths, unread)
         halves = words[at].view(uint32)
         for half in range(2 * rows):
             once[half], twice[half] = _four((once[half], twice[half]), halves[half])
@@ -149,7 +152,7 @@ def index_of(entries: Signatures, least: Array) -> Index:
     for length, needs in enumerate(least[1][:, entries.lengths]):
         if len(feasible := np.flatnonzero(needs <= np.minimum(length, entries.lengths))):
             windows[length] = feasible[0], feasible[-1] + 1, length - needs[feasible].min()
-    padded = np.pad(entries.bits, (0, -len(entries.bits) % 64)).reshape(-1, 1, 64)
+    padded = np.pad(entries.bits | uint64(1), (0, -len(entries.bits) % 64)).reshape(-1, 1, 64)
     lacking = np.packbits(padded >> np.arange(64, dtype=uint64)[:, None] & uint64(1) == 0, axis=2, bitorder="little")
     return Index(entries, least, windows, lacking.view(uint64).reshape(-1, 64))
 
@@ -158,16 +161,24 @@ def _lowest(bits: uint64) -> int:
     return _count(~bits & (bits - uint64(1)))
 
 
-def _near_entries(signature: uint64, lacking: Array, block: int, spare: int) -> uint64:
-    """Which of 64 entries lack at most `spare` of a signature's bits: 64 three-bit counters run side by side."""
+def _list_bits(signature: uint64, places: Array) -> int:
+    """Write the places of a signature's bits in pairs, and count the pairs. No entry lacks bit 0, which fills up."""
+    pairs = (_count(signature) + 1) // 2
+    for pair in range(pairs):
+        for side in range(2):
+            places[pair, side], signature = _lowest(signature) & 63, signature & (signature - uint64(1))
+    return pairs
+
+
+def _near_entries(places: Array, pairs: int, lacking: Array, block: int, spare: int) -> uint64:
+    """Which of 64 entries lack at most `spare` of some bits: 64 three-bit counters run side by side."""
     ones, twos, fours = uint64((spare & 1) - 1), uint64((spare >> 1 & 1) - 1), uint64((spare >> 2 & 1) - 1)
     overflowed = uint64(0)
-    while signature:
-        carry = lacking[uint64(block), uint64(_lowest(signature))]
-        ones, carry = ones ^ carry, ones & carry
+    for pair in range(pairs):
+        first, second = lacking[uint64(block), places[pair, 0]], lacking[uint64(block), places[pair, 1]]
+        ones, carry = ones ^ first ^ second, first & second | ones & (first ^ second)
         twos, carry = twos ^ carry, twos & carry
         fours, overflowed = fours ^ carry, overflowed | fours & carry
-        signature &= signature - uint64(1)
     return ~overflowed
 
 
@@ -182,14 +193,14 @@ def _may_match(texts: Signatures, index: Index) -> Array:
     entries = index.entries
     if len(entries.lengths) > _FEW:
         return np.ones(len(lengths), np.bool_)
-    possible = np.zeros(len(lengths), np.bool_)
+    possible, needed = np.zeros(len(lengths), np.bool_), np.empty_like(lengths)
     for entry in range(len(entries.lengths)):
         theirs, other, initial = entries.bits[entry], entries.lengths[entry], entries.initials[entry]
         least = index.least[:, :, other].copy()
+        for row in range(len(lengths)):  # A look-up would keep the next loop from vectorising.
+            needed[row] = least[uint64(initials[row] == initial), uint64(min(lengths[row], LONGEST))]
         for row in range(len(lengths)):
-            length = min(lengths[row], LONGEST)
-            needed = least[uint64(initials[row] == initial), uint64(length)]
-            possible[row] |= _shared(signatures[row], length, theirs, other) >= needed
+            possible[row] |= _shared(signatures[row], lengths[row], theirs, other) >= needed[row]
     return possible
 
 
@@ -198,19 +209,22 @@ def candidates(texts: Strings, index: Index, most: int, reading: int) -> tuple[A
     (their_signatures, their_lengths, their_initials, _), least, windows, lacking = index
     rows = np.empty(len(texts.starts) * (most + 1), np.int32)
     partners, outcomes, pairs = np.empty_like(rows), np.empty(len(texts.starts), np.uint8), 0
+    places = np.empty((32, 2), np.uint8)
     for first in range(0, len(outcomes), BLOCK):
         signed = sign(texts.data, texts.starts[first : first + BLOCK], texts.lengths[first : first + BLOCK], reading)
         signatures, lengths, initials, unread = signed
-        here = outcomes[first : first + BLOCK]
+        here, possible = outcomes[first : first + BLOCK], _may_match(signed, index)
         for at in range(len(here)):
             here[at] = UNREAD if unread[at] else UNBOUNDED if lengths[at] > LONGEST else BOUNDED
-        for row in np.flatnonzero(_may_match(signed, index) & (here == BOUNDED)):
+            possible[at] &= here[at] == BOUNDED
+        for row in np.flatnonzero(possible):
             signature, length, before = signatures[row], lengths[row], pairs
             start, end, spare = windows[uint64(length), 0], windows[uint64(length), 1], windows[uint64(length), 2]
+            listed = _list_bits(signature, places)
             for block in range(start >> 6, (end + 63) >> 6):
                 left = ~uint64(0) >> uint64(max(64 * block + 64 - end, 0))
                 if spare <= 7 and len(their_lengths) > _FEW:
-                    left &= _near_entries(signature, lacking, block, spare)
+                    left &= _near_entries(places, listed, lacking, block, spare)
                 while left and pairs - before <= most:
                     entry, left = uint64(64 * block + _lowest(left)), left & (left - uint64(1))
                     other, same = their_lengths[entry], initials[row] == their_initials[entry]

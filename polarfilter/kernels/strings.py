@@ -42,7 +42,7 @@ def utf8(texts: pl.Series) -> Strings:
     bases = np.cumsum([len(part) for part in parts])
     data = np.concatenate([*parts, _PADDING], out=_pooled(int(bases[-1]) + len(_PADDING)))
     starts, lengths = _pooled(16 * len(texts)).view(np.int64).reshape(2, -1)
-    compiled(locate)(data[: len(views)].view(np.int32), bases, starts, lengths)
+    compiled(locate)(data[: len(views)].view(np.uint32).reshape(-1, 4), bases, starts, lengths)
     return Strings(data, starts, lengths)
 
 
@@ -54,10 +54,10 @@ def _pooled(size: int) -> Array:
 def locate(views: Array, bases: Array, starts: Array, lengths: Array) -> None:
     """Read Arrow string views: a length, then either the text itself or its buffer and offset."""
     for row in range(len(starts)):
-        length = lengths[row] = views[4 * row]
+        length, buffer, offset = views[row, 0], views[row, 2], views[row, 3]
         outside = (12 - np.int64(length)) >> 63  # All ones or none: a branch here would be guessed wrong.
-        elsewhere = bases[np.uint64(views[4 * row + 2] & outside)] + views[4 * row + 3]
-        starts[row] = elsewhere & outside | (16 * row + 4) & ~outside
+        elsewhere = bases[np.uint64(buffer & outside)] + offset
+        starts[row], lengths[row] = elsewhere & outside | (16 * row + 4) & ~outside, length
 
 
 def heads(data: Array, starts: Array, lengths: Array, count: int, filler: int) -> Array:
