@@ -220,16 +220,21 @@ class FieldTest(Test):
         outcomes = [self.outcome(value, scope) for _, value in self.values(scope)]
         return every(list(map(or_false, outcomes))) if self.every_field else or_false(either(outcomes))
 
+    def column(self, scope: Scope) -> Value | None:
+        """The one value that the test sees, if no option alters it or lets it pass."""
+        if self.join is not None or self.only is not None or self.transform or self.optional:
+            return None
+        values = [value for _, value in self.values(scope)]
+        return values[0] if len(values) == 1 and values[0].present is None else None
+
     def _comparison(self, scope: Scope) -> tuple[pl.Expr, pl.Expr] | None:
         """A plain test, and its column.
 
         Polars can weigh these against row-group statistics, which it cannot do through `fill_null`.
         """
-        if self.join is not None or self.only is not None or self.transform or self.optional:
-            return None
-        values = [value for _, value in self.values(scope)]
-        if len(values) == 1 and self.is_plain(values[0]) and (outcome := self.holds(values[0], scope)) is not None:
-            return outcome, values[0].expr
+        value = self.column(scope)
+        if value and self.is_plain(value) and (outcome := self.holds(value, scope)) is not None:
+            return outcome, value.expr
         return None
 
     def total(self, scope: Scope) -> pl.Expr:
@@ -269,7 +274,7 @@ class FieldTest(Test):
         if mode == "any":
             return self._any_item(value, scope)
         if mode == "joined":
-            return self.test(value.derive("joined", self.joined(value), pl.String), scope)
+            return self.test(self.as_one_text(value), scope)
         item = value.item()
         outcome = either(self._single(part, scope) for part in item.parts())
         if outcome is None:
@@ -282,7 +287,10 @@ class FieldTest(Test):
 
     def seen(self, value: Value) -> list[Value]:
         values = [] if value.kind == "null" else [value] if self.only is None else value.only(self.only)
-        return [one.composed() for one in values] if self.composes else values
+        return list(map(self.as_compared, values))
+
+    def as_compared(self, value: Value) -> Value:
+        return value.composed() if self.composes else value
 
     def text(self, value: Value) -> pl.Expr | None:
         return value.text()
@@ -293,6 +301,9 @@ class FieldTest(Test):
             self.joined(part) if part.kind == "list" else or_null(self.text(part)) for part in value.item().parts()
         ]
         return value.each_item(pl.coalesce(*texts, pl.lit(""))).list.join(",")
+
+    def as_one_text(self, value: Value) -> Value:
+        return self.as_compared(value.derive("joined", self.joined(value), pl.String))
 
     def misfits(self, scope: Scope, missing_is_null: bool, lenient: bool) -> Iterator[Fault]:
         for path in self.paths:

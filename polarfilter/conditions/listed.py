@@ -35,7 +35,7 @@ class ListTest(FieldTest):
             if part.kind == "list" and (each or self.list_mode in ("any", "all")):
                 positions.append(part.each_item(self.first_entry(part.item(), scope)).list.min())
             elif part.kind == "list" and self.list_mode == "joined":
-                positions.append(self.find(part.derive("joined", self.joined(part), pl.String), scope))
+                positions.append(self.find(self.as_one_text(part), scope))
             else:
                 positions += [self.find(seen, scope) for seen in self.seen(part)]
         return least(positions)

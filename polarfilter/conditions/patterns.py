@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import polars as pl
 
 from polarfilter.conditions import regex_backtracking, regex_literals, regex_syntax
-from polarfilter.conditions.listed import ListTest
+from polarfilter.conditions.accents import AccentTest, gains_no_match
 from polarfilter.errors import Fault, quoted
 from polarfilter.values import javascript
 from polarfilter.values.exprs import either, first_true
@@ -17,6 +17,7 @@ from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 _LONGEST_UNION = 4000
+_MOST_TO_EXAMINE = 8
 _ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?+(?:\\.|[^\[\]\\])++\]", re.DOTALL)
 _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
 
@@ -76,7 +77,7 @@ def _unions(patterns: list[str], flags: str) -> tuple[list[str], set[str]]:
     return unions, refused
 
 
-class Regex(ListTest):
+class Regex(AccentTest):
     """A pattern is found in the text. With `syntax: javascript`, patterns are literals such as `/^a/i`.
 
     With `syntax: python_fallback`, a pattern that Polars refuses has the syntax of Python's `regex` package.
@@ -87,9 +88,15 @@ class Regex(ListTest):
     ignore_case: bool = False
     syntax: Literal["native", "javascript", "python_fallback"] = "native"
 
+    @cached_property
+    def looks_again(self) -> bool:
+        if self.syntax == "javascript" or len(self.entries) > _MOST_TO_EXAMINE or self._backtracks:
+            return False
+        return all(map(gains_no_match, self.entries.texts))
+
     @property
     def composes(self) -> bool:
-        return True
+        return not self.looks_again
 
     @property
     def _flags(self) -> str:
@@ -151,7 +158,7 @@ class Regex(ListTest):
         rule = scope.owners.get(id(self), self.describe())
         return value.batched(text, partial(regex_backtracking.search, pattern=pattern.text, rule=rule), pl.Boolean())
 
-    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
+    def matches(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := self.text(value)) is None:
             return None
         unions, refused = self._joined
@@ -160,6 +167,7 @@ class Regex(ListTest):
         return either([*map(text.str.contains, unions), *others])
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
+        value = value if self.composes else value.composed()
         if (text := self.text(value)) is None:
             return None
         return first_true(self._contains(value, text, pattern, scope) for pattern in self._patterns)

@@ -1,12 +1,11 @@
 """Tests for literal text."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
 import polars as pl
 
-from polarfilter.conditions.listed import ListTest
+from polarfilter.conditions.accents import AccentTest
 from polarfilter.conditions.parts import Parts, parts_of
 from polarfilter.conditions.textset import TextSet, Where
 from polarfilter.values import texts
@@ -16,7 +15,7 @@ from polarfilter.values.value import Value
 lazy from polarfilter.conditions.whole_words import WholeWords
 
 
-class LiteralTest(ListTest):
+class LiteralTest(AccentTest):
     """A test that looks for its entries, as they are written, in one part of the text."""
 
     where: ClassVar[Where]
@@ -39,20 +38,12 @@ class LiteralTest(ListTest):
         return not self.entries.is_ascii
 
     @cached_property
-    def _may_take_accent(self) -> bool:
+    def looks_again(self) -> bool:
         """Of ASCII, only these characters compose with a mark that follows them."""
         return self.ends_inside and bool(self.entries.texts.str.contains(r"[A-Za-z<=>]\z").any())
 
-    def _matches(self, value: Value) -> pl.Expr | None:
+    def matches(self, value: Value, scope: Scope) -> pl.Expr | None:
         return self._set.matches(value, value.text(self.ignore_case))
-
-    def test(self, value: Value, scope: Scope) -> pl.Expr | None:
-        matches = self._matches(value)
-        if matches is None or self.composes or value.lenient or value.kind != "text" or not self._may_take_accent:
-            return matches
-        # An accent that follows may belong to an entry's last letter. Only the rows that match are looked at again.
-        again = self._matches(replace(value, context=None).composed())
-        return pl.when(matches).then(pl.when(texts.is_wide(value.plain())).then(again).otherwise(True)).otherwise(False)
 
     def find(self, value: Value, scope: Scope) -> pl.Expr | None:
         value = value if self.composes else value.composed()

@@ -8,6 +8,7 @@ from itertools import accumulate
 
 import polars as pl
 
+from polarfilter.conditions.accents import AccentTest
 from polarfilter.conditions.base import CHEAP, AllOf, Condition, Group, in_stages
 from polarfilter.conditions.listed import ListTest
 from polarfilter.engine.query import SMALL, Query
@@ -106,6 +107,10 @@ class Plan:
         if self._terms and not leading and not isinstance(first := self._terms[0], Group):
             # A field that the predicate transformed would have to be transformed again for the others.
             leading = 0 if any(leaf.transformed_fields() for leaf in first.leaves()) else 1
+            # A Parquet scan runs a bare test of text while it decodes, which it cannot do with a `when` around it.
+            if isinstance(first, AccentTest) and (steps := first.in_two_steps(self.scope())):
+                others = AllOf(self._terms[1:])
+                return steps[0], self.query("rest", lambda scope: [(steps[1] & others.expr(scope)).fill_null(False)])
         predicate, rest = AllOf(self._terms[:leading]), AllOf(self._terms[leading:])
         return predicate.expr(self.scope()), self.outcomes("rest", [rest]) if rest.terms else None
 
@@ -123,7 +128,7 @@ class Plan:
             columns = self.narrowed(columns)
             if rest and columns.gather_every(columns.height // _SAMPLE).filter(predicate).height <= _SAMPLE // 4:
                 [mask] = self.query("leading", lambda _: [predicate.fill_null(False)]).run(columns)
-                [passed] = rest.run(columns.filter(mask))
+                [passed] = rest.run(columns.filter(mask), out_of=columns.height)
                 return mask.scatter(mask.arg_true().filter(~passed), False)
         return self.outcomes("keeps", [self.keeps]).run(columns)[0]
 

@@ -46,8 +46,9 @@ class Query:
         [name] = results
         return scope.prepare(frame).with_columns(**results).drop(scope.bound).filter(name).drop(name)
 
-    def run(self, columns: pl.DataFrame) -> list[pl.Series]:
+    def run(self, columns: pl.DataFrame, out_of: int = 0) -> list[pl.Series]:
+        """Rows that were picked `out_of` many lie far apart in memory, so fewer of them repay threads."""
         scope, results = self._inline if columns.height < SMALL else self._staged
-        if columns.height > LARGE:
+        if columns.height > (LARGE // 8 if out_of > LARGE else LARGE):
             return scope.prepare(columns.lazy()).with_columns(**results).select(list(results)).collect().get_columns()
         return list(map(scope.prepare(columns).with_columns(**results).get_column, results))

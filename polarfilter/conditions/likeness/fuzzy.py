@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import polars as pl
 from pydantic import Field
@@ -59,6 +59,9 @@ class Fuzzy(AgreeingTest):
     def composes(self) -> bool:
         return not self.normalize
 
+    def as_lenient(self) -> Self:
+        return super().as_lenient().changed()  # Any watchlist that it has built would still compose.
+
     @property
     def is_costly(self) -> bool:
         """The bound on a short list is faster than finding the distinct values."""
@@ -79,7 +82,11 @@ class Fuzzy(AgreeingTest):
         """None for the algorithms that RapidFuzz lacks."""
         if self.algorithm in formulas.FORMULAS or self.algorithm in _KERNELS or self._texts.is_empty():
             return None
-        return Watchlist(self._texts, self.algorithm, self.normalize)
+        return Watchlist(self._texts, self.algorithm, self.normalize, self.composes and not self._lenient)
+
+    def as_compared(self, value: Value) -> Value:
+        """A watchlist composes accents itself, since its bound reads every byte anyway."""
+        return value if self.composes and self._watchlist else super().as_compared(value)
 
     def _longest_match(self, lowest: float) -> int | None:
         longest_entry = self._listed.select(pl.col("text").str.len_chars().max().fill_null(0)).item()

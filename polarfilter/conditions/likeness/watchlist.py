@@ -15,7 +15,8 @@ from polarfilter.conditions.likeness.scored import TOLERANCE, Pairs
 from polarfilter.kernels import letters, loader
 from polarfilter.kernels.strings import Array
 from polarfilter.threads import thread_count
-from polarfilter.values.texts import normalized
+from polarfilter.values.callbacks import evaluate
+from polarfilter.values.texts import composed, normalized
 
 _FEW = 16
 _MOST_PAIRS = 8_000_000
@@ -61,6 +62,7 @@ class Watchlist:
     entries: pl.Series  # already normalised, if the texts are to be
     algorithm: str
     normalize: bool
+    compose: bool  # the accents of texts that are not normalised
 
     @property
     def _scorer(self) -> Scorer:
@@ -90,7 +92,7 @@ class Watchlist:
         """Pairs that reach `lowest`, scaled to 1: `every` one, or else at least the best of each row."""
         cutoff = max(lowest - TOLERANCE, 0)
         score = self._bounded if self._is_worth_bounding(len(texts), cutoff) else self._against_all
-        for rows, entries, scores in score(texts, cutoff, every, self.normalize):
+        for rows, entries, scores in score(texts, cutoff, every, self._reading):
             reached = scores >= cutoff * self._scorer.scale
             yield rows[reached], entries[reached], scores[reached] / self._scorer.scale
 
@@ -103,7 +105,10 @@ class Watchlist:
     def _shortened(self, texts: pl.Series, cutoff: float) -> pl.Series:
         return lengths.shortened(texts, lengths.longest_match(self.algorithm, self._longest, cutoff), self.normalize)
 
-    def _against_all(self, texts: pl.Series, cutoff: float, every: bool, normalize: bool) -> Iterator[Pairs]:
+    def _against_all(self, texts: pl.Series, cutoff: float, every: bool, reading: int) -> Iterator[Pairs]:
+        normalize = reading == letters.NORMALIZED
+        if self.compose and reading != letters.AS_WRITTEN:
+            texts = evaluate(texts, composed)
         # RapidFuzz's cutoff is less precise than its scores, so it is given some slack.
         loose = max(cutoff - 1e-6, 0) * self._scorer.scale
         is_long = texts.str.len_bytes().to_numpy() > max(lengths.LONG_TEXT, self._longest)
@@ -154,22 +159,26 @@ class Watchlist:
     def _reading(self) -> int:
         if self.normalize:
             return letters.NORMALIZED
-        return letters.WORDS if self.algorithm == "token_sort" else letters.AS_WRITTEN
+        if self.algorithm == "token_sort":
+            return letters.WORDS
+        return letters.COMPOSED if self.compose else letters.AS_WRITTEN
 
-    def _bounded(self, texts: pl.Series, cutoff: float, every: bool, normalize: bool) -> Iterator[Pairs]:
-        already_normalized = self.normalize and not normalize
-        reading = letters.AS_WRITTEN if already_normalized else self._reading
+    def _bounded(self, texts: pl.Series, cutoff: float, every: bool, reading: int) -> Iterator[Pairs]:
         rows, entries, unbounded, unread = self._bound(cutoff).candidates(texts, reading)
         if len(rows):
-            ours, theirs = self._prepared(texts.gather(rows), normalize), self._listed[entries]
+            ours, theirs = self._prepared(texts[rows], reading == letters.NORMALIZED), self._listed[entries]
             yield rows, entries, process.cpdist(ours, theirs, scorer=self._scorer.function, dtype=np.float64)
         if len(unbounded):
-            yield from _at(unbounded, self._against_all(texts.gather(unbounded), cutoff, every, normalize))
-        if len(unread) and normalize:
-            normal = normalized(self._shortened(texts.gather(unread), cutoff))
-            yield from _at(unread, self._bounded(normal, cutoff, every, False))
-        elif len(unread):
-            yield from _at(unread, self._against_all(texts.gather(unread), cutoff, every, False))
+            yield from _at(unbounded, self._against_all(texts[unbounded], cutoff, every, reading))
+        if len(unread):
+            yield from _at(unread, self._read_first(texts[unread], cutoff, every, reading))
+
+    def _read_first(self, texts: pl.Series, cutoff: float, every: bool, reading: int) -> Iterator[Pairs]:
+        """The pairs of texts whose reading takes more of Unicode than the bound knows."""
+        if reading == letters.WORDS:
+            return self._against_all(texts, cutoff, every, reading)
+        read = normalized(self._shortened(texts, cutoff)) if self.normalize else evaluate(texts, composed)
+        return self._bounded(read, cutoff, every, letters.AS_WRITTEN)
 
 
 def _at(rows: Array, pairs: Iterator[Pairs]) -> Iterator[Pairs]:
