@@ -15,11 +15,12 @@ from polarfilter.unstable import bin_intervals
 from polarfilter.values import addresses
 from polarfilter.values.addresses import MAPPED, Block
 from polarfilter.values.callbacks import spread
-from polarfilter.values.exprs import either
+from polarfilter.values.exprs import either, or_false
 from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 MOST_BLOCKS_IN_A_REGEX = 40
+_MOST_FIRST_OCTETS = 3
 _FIRST, _LAST = pl.col("first"), pl.col("last")
 
 
@@ -89,6 +90,16 @@ class InNetwork(ListTest):
             return None
         return f"^{addresses.pattern(four, six, self.zones)}$"
 
+    def _matches_pattern(self, text: pl.Expr, pattern: str) -> pl.Expr:
+        """Comparing text costs a fifteenth of a regex, so a few first octets rule most rows out beforehand."""
+        octets = {octet for first, last in self._blocks(32) for octet in range(first >> 24, (last >> 24) + 1)}
+        if len(octets) > _MOST_FIRST_OCTETS or (self._parsed["bits"] == 128).any():
+            return text.str.contains(pattern)
+        dotted = (text.is_between(pl.lit(f"{octet}."), pl.lit(f"{octet}/")) for octet in sorted(octets))
+        # A mapped address starts with 0 or a colon.
+        possible = or_false(either([*dotted, text < "1", text >= ":"]))
+        return pl.when(possible).then(text.str.contains(pattern)).otherwise(False)
+
     def _locate(self, texts: pl.Series, named: bool) -> pl.Series:
         four, numbers = self._table(32, named), addresses.ipv4_numbers(texts)
         labels = four.label(four.segment(numbers))
@@ -115,7 +126,7 @@ class InNetwork(ListTest):
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
         terms = []
         if value.kind == "text" and self._pattern:
-            terms.append(value.plain().str.contains(self._pattern))
+            terms.append(self._matches_pattern(value.plain(), self._pattern))
         elif value.kind == "text":
             terms.append(value.batched(value.plain(), partial(self._locate, named=False), pl.Boolean(), costly=False))
         if (integers := self._integers(value)) is not None:

@@ -21,6 +21,7 @@ _WHERE = get_args(Where)  # in the order of the numbers that `kernels.lookup` gi
 # Past these sizes Polars spends its time building a set again for each batch, or its regex outgrows its cache.
 LONGEST_SET = 2000
 LONGEST_REGEX = 8000
+_MOST_SIZES_OF_A_STEM = 3
 _MOST_BYTES_TO_HASH = 16_000_000  # More text than this holds nearly every stem, and repays a whole automaton.
 
 
@@ -76,10 +77,20 @@ class TextSet:
         matched = text.str.contains({"start": f"^(?:{choices})", "end": f"(?:{choices})$"}.get(self.where, choices))
         # A regex of many long texts is slow, but if their first characters tell them apart, few rows need it.
         if self.where != "anywhere" and (shortest := min(size for size, *_ in self._by_size)) >= 8:
-            stems = evaluate(self.texts, partial(self._cut, size=shortest)).unique()
-            if len(stems) >= 20:
-                return pl.when(is_among(self._cut(text, shortest), stems)).then(matched).otherwise(False)
+            stem, stems = self._cut(text, shortest), evaluate(self.texts, partial(self._cut, size=shortest))
+            if stems.n_unique() >= 20:
+                by_size = self._matches_by_stem(text, stem, stems)
+                matched = matched if by_size is None else by_size
+                return pl.when(is_among(stem, stems.unique())).then(matched).otherwise(False)
         return matched
+
+    def _matches_by_stem(self, text: pl.Expr, stem: pl.Expr, stems: pl.Series) -> pl.Expr | None:
+        """Cut each value to the sizes of the texts that have its stem. None if some stem has many sizes."""
+        table = pl.DataFrame({"stem": stems, "size": self.texts.str.len_chars()}).unique(maintain_order=True)
+        turns = table.with_columns(turn=pl.int_range(pl.len()).over("stem")).partition_by("turn")
+        if len(turns) > _MOST_SIZES_OF_A_STEM:
+            return None
+        return either(is_among(self._cut(text, position(stem, one["stem"], one["size"])), self.texts) for one in turns)
 
     def find(self, value: Value, text: pl.Expr | None) -> pl.Expr | None:
         if text is None or self.texts.is_empty():
@@ -90,7 +101,7 @@ class TextSet:
             entry = self._find(text)
         return entry if self._empty is None else least([entry, pl.when(text.is_not_null()).then(self._empty)])
 
-    def _cut(self, text: pl.Expr, size: int) -> pl.Expr:
+    def _cut(self, text: pl.Expr, size: int | pl.Expr) -> pl.Expr:
         return text.str.head(size) if self.where == "start" else text.str.tail(size)
 
     def _matches(self, text: pl.Expr) -> pl.Expr:

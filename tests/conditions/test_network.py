@@ -66,3 +66,14 @@ def test_ipv4_is_read_as_the_standard_library_reads_it(either_way):
     texts = [".".join(rng.choices(octets, k=rng.choice([4] * 10 + [1, 3, 5]))) for _ in range(5000)]
     texts += [mutated(rng, text, "0125./:- \n\0é٣®") for text in texts] + [None]
     assert addresses.ipv4_numbers(pl.Series(texts)).to_list() == list(map(number, texts))
+
+
+@pytest.mark.parametrize("entries", [["10.0.0.0/8"], ["0.0.0.0/7", "100.64.0.0/10"], ["9.0.0.9-10.1.0.0"]])
+def test_first_octets_rule_out_no_address(entries):
+    rng = random.Random(0)
+    numbers = [rng.choice([0, 1, 2, 9, 10, 11, 100, 101]) << 24 | rng.randrange(2**24) for _ in range(300)]
+    values = [spelling(rng, number, 32) for number in numbers]
+    values += [mutated(rng, value, "019:./ ") for value in values]
+    assert pf.Filter(pf.keep(pf.field("value").in_network(entries))).apply(values) == [
+        value for value in values if any(reference.in_network(value, entry) for entry in entries)
+    ]

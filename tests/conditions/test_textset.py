@@ -37,3 +37,17 @@ def test_stems_lose_no_match(key, seed, monkeypatch):
         assert rules.why(batch).select("row", "matched").rows() == [
             (at, entry) for at, entry in enumerate(first) if entry is not None
         ]
+
+
+@pytest.mark.parametrize("sizes", [1, 3, 5])
+@pytest.mark.parametrize("key", ["starts_with", "ends_with"])
+def test_texts_that_share_a_stem(key, sizes):
+    rng = random.Random(sizes)
+    stems = ["".join(rng.choices("abé", k=rng.randint(9, 14))) for _ in range(30)]
+    entries = [stem + "".join(rng.choices("abé", k=rng.randrange(9))) for stem in stems * sizes]
+    values = [mutated(rng, entry + "ab"[: rng.randrange(3)], "abé") for entry in rng.choices(entries, k=300)] + stems
+    if key == "ends_with":
+        entries, values = ([text[::-1] for text in texts] for texts in (entries, values))
+    assert pf.load([{"keep": {"field": "value", key: entries}}]).apply([*values, None]) == [
+        value for value in values if any(reference.matches({}, key, value, entry) for entry in entries)
+    ]

@@ -22,6 +22,7 @@ _DIGITS = {"1": "BFPV", "2": "CGJKQSXZ", "3": "DT", "4": "L", "5": "MN", "6": "R
 _VOWELS, _SILENT = "AEIOUY", "HW"
 _LETTERS = frozenset("".join(_DIGITS.values()) + _VOWELS + _SILENT)
 _MOST_WORDS_IN_A_REGEX = 12
+_MOST_INITIALS = 3
 _MOST_PAIRS = 4_000_000
 
 
@@ -120,7 +121,13 @@ class SoundsLike(ScoredTest):
     def test(self, value: Value, scope: Scope) -> pl.Expr | None:
         if (text := value.text()) is None or self._pattern is None:
             return super().test(value, scope)
-        return text.str.contains(self._pattern)
+        matches, initials = text.str.contains(self._pattern), set(self._codes.str.head(1)) - {""}
+        if len(initials) > _MOST_INITIALS:
+            return matches
+        # Most texts start with another letter, and one byte shows that faster than a regex.
+        others = [ord(letter) for other in sorted(_LETTERS - initials) for letter in (other, other.lower())]
+        initial = text.cast(pl.Binary).bin.get(0, null_on_oob=True)
+        return pl.when(~initial.is_in(others)).then(matches).otherwise(False)
 
     def closest(self, texts: pl.Series, lowest: float, earliest: bool = False) -> Matches:
         text_codes = codes(texts, self.whole_text, self._most_words + 1)
