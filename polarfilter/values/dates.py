@@ -1,13 +1,16 @@
 """Reading dates and times from text. Text without a zone is UTC."""
 
+from functools import partial
+
 import polars as pl
 
 from polarfilter.options import NUMBERED_DATES
 from polarfilter.values import numbers
+from polarfilter.values.callbacks import evaluate, over
 from polarfilter.values.date_forms import MONTHS, formatted, usual
 from polarfilter.values.schema import Spelling
 
-INSTANT = pl.Datetime("us")
+INSTANT, _DURATION = pl.Datetime("us"), pl.Duration("us")
 
 _MONTH_NUMBERS = {
     spelled: str(number)
@@ -34,11 +37,11 @@ _ORDERS = {
 _TWICE = "|".join(f"0?(?<n{number}>{number})[/-]0?{number}" for number in range(1, 13))
 _WHICH = "".join(f"${{n{number}}}" for number in range(1, 13))
 _SAME_EITHER_WAY = (f"(?:{_TWICE})[/-]{YEAR}", f"${{y}}-{_WHICH}-{_WHICH}")
-_PARTS = (
-    r"^(?<y>[0-9]{4})-(?<m>[0-9]{1,2}|[a-z]+)-(?<d>[0-9]{1,2})"
-    r"(?:(?:t|,?\s+)(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?:[.,](?<f>[0-9]+))?)?\s*(?<half>[ap]m)?"
+_ISO_DAY = r"^(?<y>[0-9]{4})-(?<m>[0-9]{1,2}|[a-z]+)-(?<d>[0-9]{1,2})(?:(?:t|,?\s+):)?$"
+_CLOCK = (
+    r"^(?<h>[0-9]{1,2}):(?<min>[0-5][0-9])(?::(?<s>[0-5][0-9])(?:[.,](?<f>[0-9]+))?)?\s*(?<half>[ap]m)?"
     r"\s*(?:z|utc?|gmt|(?<zone>[ecmp][sd]t))?(?:(?<sign>[+-])(?<zh>[01][0-9]|2[0-3]):?(?<zm>[0-5][0-9])?)?"
-    r"(?:\s*\([^)]*\))?)?$"
+    r"(?:\s*\([^)]*\))?$"
 )
 
 # A date whose day and month might be either way round, or whose year might be.
@@ -97,25 +100,47 @@ def read_time(text: pl.Expr) -> pl.Expr:
 
 
 def _general(text: pl.Expr, rewrites: list[tuple[str, str]], allowed: pl.Expr | bool = True) -> pl.Expr:
-    rewritten = text.str.strip_chars().str.to_lowercase()
-    for form, order in rewrites:
-        rewritten = rewritten.str.replace(f"^{form}(?<rest>[t\\s,]|$)", order + "${rest}")
-    return pl.when(text.str.contains("[0-9]{4}") & allowed).then(_assemble(rewritten.str.extract_groups(_PARTS)))
+    read_all = partial(over, function=partial(_instants, rewrites=rewrites), dtype=INSTANT, costly=False)
+    return (
+        pl.when(text.str.contains("[0-9]{4}") & allowed).then(text).map_batches(read_all, INSTANT, is_elementwise=True)
+    )
 
 
-def _assemble(parts: pl.Expr) -> pl.Expr:
+def _instants(texts: pl.Series, rewrites: list[tuple[str, str]]) -> pl.Series:
+    """Instants seldom repeat, but days and times of day do, so these are read apart. A colon stands for the time."""
+    before, after = texts.str.splitn(":", 2).struct.unnest()
+    days = before.str.strip_chars_end("0123456789")
+    clocks = texts.str.strip_prefix(pl.lit(days)).zip_with(after.is_not_null(), pl.Series(["0:00"]))
+    days = (days + ":").zip_with(after.is_not_null(), texts)
+    return over(days, partial(_days, rewrites=rewrites), INSTANT) + over(clocks, _clocks, _DURATION)
+
+
+def _days(texts: pl.Series, rewrites: list[tuple[str, str]]) -> pl.Series:
+    def parts(text: pl.Expr) -> pl.Expr:
+        text = text.str.strip_chars().str.to_lowercase()
+        for form, order in rewrites:
+            text = text.str.replace(f"^{form}(?<rest>[t\\s,]|$)", order + "${rest}")
+        return text.str.extract_groups(_ISO_DAY)
+
+    month = pl.col("m").replace_strict(_MONTH_NUMBERS, default=None)
+    day = formatted(pl.concat_str("y", month, "d", separator="-"), "%Y-%m-%d")
+    return evaluate(texts, parts).struct.unnest().select(day).to_series()
+
+
+def _clocks(texts: pl.Series) -> pl.Series:
+    """How long after midnight in UTC."""
+
     def number(name: str) -> pl.Expr:
-        return pl.field(name).cast(pl.Int64, strict=False).fill_null(0)
+        return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
 
-    month = pl.field("m").replace_strict(_MONTH_NUMBERS, default=None)
-    day = formatted(pl.concat_str(pl.field("y"), month, pl.field("d"), separator="-"), "%Y-%m-%d")
-    half = pl.field("half")
+    half = pl.col("half")
     hour = (
         pl.when(half.is_null()).then(number("h")).when(number("h") <= 12).then(number("h") % 12 + 12 * (half == "pm"))
     )
-    fraction = pl.field("f").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
+    fraction = pl.col("f").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False).fill_null(0)
     clock = ((hour * 60 + number("min")) * 60 + number("s")) * 10**6 + fraction
-    offset = (number("zh") * 60 + number("zm")) * pl.when(pl.field("sign") == "-").then(-1).otherwise(1)
-    offset += 60 * pl.field("zone").replace_strict(_ZONES, default=0, return_dtype=pl.Int64)
-    instant = pl.when(clock <= 86_400 * 10**6).then(day + (clock - offset * 60 * 10**6).cast(pl.Duration("us")))
-    return parts.struct.with_fields(instant=instant).struct.field("instant")
+    offset = (number("zh") * 60 + number("zm")) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset += 60 * pl.col("zone").replace_strict(_ZONES, default=0, return_dtype=pl.Int64)
+    since = pl.when(pl.col("h").is_not_null() & (clock <= 86_400 * 10**6)).then(clock - offset * 60 * 10**6)
+    parts = texts.str.strip_chars_end().str.to_lowercase().str.extract_groups(_CLOCK)
+    return parts.struct.unnest().select(since.cast(_DURATION)).to_series()

@@ -1,6 +1,7 @@
 """The fast reading of dates agrees with the general one."""
 
 import random
+from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
@@ -34,3 +35,17 @@ def test_the_usual_spellings_of_a_date_read_as_the_general_parser_reads_them(day
     monkeypatch.setattr(dates, "usual", lambda text, days, otherwise: otherwise)
     assert fast.count() > 1500
     assert texts.filter(fast.ne_missing(read()))["text"].to_list() == []
+
+
+def test_any_day_goes_with_any_time_of_day():
+    rng = random.Random(0)
+    days = ["%A, %B %-d, %Y", "%-d %b. %Y", "%Y-%m-%d", "%Y%m%d", " %d.%m.%Y", "%a %b %-dth %Y"]
+    clocks = [" %-I:%M %p", ", %H:%M:00 ", "T%-H:%M GMT+00:00 (a: b)", "  %H:%M:00,0z"]
+    wrong = [" %H", " 1%H:%M", "%H:%M", " :%M", " %H:", ":", " ,", " 25:%M", " 13:%M pm"]
+    texts, instants = [], []
+    for _ in range(3000):
+        instant = datetime(2023, 12, 1) + timedelta(days=rng.randrange(99), minutes=rng.randrange(1440))
+        clock = rng.choice([*clocks * 3, *wrong, ""])
+        texts.append(instant.strftime(rng.choice(days) + clock))
+        instants.append(None if clock in wrong else instant if clock else instant.replace(hour=0, minute=0))
+    assert pl.select(dates.read(pl.lit(pl.Series(texts)), Spelling())).to_series().to_list() == instants
