@@ -129,7 +129,7 @@ def breadth(bench):
     distinct = table(bench, rows)
     repetitive = distinct[bench.generator(5).integers(1000, rows)]
     results = []
-    for name, config in configs():
+    for name, config in bench.chosen(dict(configs())).items():
         rules = pf.load(config)
         rules.apply(distinct)
         results.append(

@@ -90,4 +90,7 @@ def words(text: pl.Expr) -> pl.Expr:
 
 
 def utf16_length(text: pl.Expr) -> pl.Expr:
-    return text.str.len_chars() + text.str.count_matches(r"[\U00010000-\U0010ffff]")
+    # A character that takes two units takes three bytes more than one.
+    may_be_longer = text.str.len_bytes() >= text.str.len_chars() + 3
+    pairs = pl.when(may_be_longer).then(text.str.count_matches(r"[\U00010000-\U0010ffff]")).otherwise(0)
+    return text.str.len_chars() + pairs

@@ -10,6 +10,7 @@ from polarfilter.values.callbacks import each
 from polarfilter.values.value import Value
 
 _HEX = "[0-9A-Fa-f]"
+_FEWEST_FOR_A_REGEX = 2000  # That of JSON takes 10 ms to compile.
 _ENGLISH = ["en-US", "en-AU", "en-GB", "en-HK", "en-IN", "en-NZ", "en-ZA", "en-ZM"]
 _ALPHABETS = dict.fromkeys(_ENGLISH, "A-Za-z") | {
     "de-DE": "A-Za-zäöüßÄÖÜ",
@@ -104,12 +105,35 @@ def _parses(text: str) -> bool:
     return True
 
 
+_each_parses = each(_parses, pl.Boolean())
+
+
+def _json(depth: int) -> str:
+    """A regex for a JSON value that is nested no deeper than this, and the spaces after it."""
+    space, text = r"[ \t\r\n]*", rf'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u{_HEX}{{4}})*"'
+    choices = [text, r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?", "true|false|null"]
+    if depth:
+        inner = _json(depth - 1)
+        for opening, item, closing in ((r"\[", inner, r"\]"), (r"\{", f"{text}{space}:{space}{inner}", r"\}")):
+            choices.append(f"{opening}{space}(?:{item}(?:,{space}{item})*)?{closing}")
+    return f"(?:{'|'.join(choices)}){space}"
+
+
 def json_shaped(value: Value, shape: str) -> pl.Expr | None:
     """Whether the text is JSON of this shape. Text of another shape is spared the parser."""
     shaped = spelled(value, rf"(?s)[ \t\r\n]*(?:{shape})[ \t\r\n]*")
     if shaped is None:
         return None
-    return value.batched(pl.when(shaped).then(value.plain()), each(_parses, pl.Boolean()), pl.Boolean())
+    return value.batched(pl.when(shaped).then(value.plain()), _are_json, pl.Boolean())
+
+
+def _are_json(texts: pl.Series) -> pl.Series:
+    """A regex accepts most JSON many times as fast as the parser, which judges the rest."""
+    if len(texts) < _FEWEST_FOR_A_REGEX:
+        return _each_parses(texts)
+    shallow = texts.str.contains(rf"^[ \t\r\n]*{_json(3)}$")
+    others = (~shallow).arg_true()
+    return shallow.scatter(others, _each_parses(texts[others]))
 
 
 @check(600)
