@@ -162,6 +162,11 @@ def series(name: str, values: pa.Array | pa.ChunkedArray) -> pl.Series:
     return column
 
 
+def unconverted(values: pa.Array) -> pl.Series:
+    """An array of a type that Polars has. Making a Series of it directly would import `pyarrow.compute`."""
+    return pl.DataFrame(pa.table([values], ["values"])).to_series()
+
+
 def frame(table: pa.Table, names: Sequence[str]) -> pl.DataFrame:
     if repeated := [name for name in names if len(table.schema.get_all_field_indices(name)) > 1]:
         raise DataError(f"two columns are named {quoted(repeated[0])}")

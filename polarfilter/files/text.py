@@ -3,11 +3,12 @@
 import codecs
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Buffer, Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
+from operator import or_
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +17,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from polarfilter.errors import DataError
-from polarfilter.files import compression, storage
+from polarfilter.files import arrow, compression, storage
 from polarfilter.files.finding import InputFile
 from polarfilter.files.formats import split_name
+from polarfilter.kernels import loader
+from polarfilter.kernels.compiler import compiled
 from polarfilter.options import flag
+lazy from polarfilter.kernels import offsets
 
 BLOCK_BYTES = 2**23
 LONGEST_RECORD = 2**27
 _STRETCH = 2**19
+_KERNELS = "polarfilter.kernels.offsets"
+_SECONDS_SAVED = (1e-8, 7e-8)  # for a hundred bytes, in finding lines and in finding cells
 BOM = codecs.BOM_UTF8
 _NOT_UTF8 = f"the text is not UTF-8; name its encoding with {flag('encoding')}, such as cp1252 or utf-16"
 HOLDS_NUL = f"the text is not UTF-8; name its encoding with {flag('encoding')}, such as utf-16-le"
@@ -118,9 +124,42 @@ def masks(view: NDArray[np.uint8], byte: int) -> Iterator[NDArray[np.bool_]]:
     return (view[start : start + _STRETCH] == byte for start in range(0, len(view) + 1, _STRETCH))
 
 
-def offsets_of(byte: bytes, data: bytes) -> NDArray[np.intp]:
-    stretches = enumerate(masks(np.frombuffer(data, np.uint8), ord(byte)))
-    return np.concatenate([np.flatnonzero(mask) + at * _STRETCH for at, mask in stretches])
+def offsets_of(sought: bytes, data: Buffer) -> NDArray[np.intp]:
+    """Where any of up to three bytes occurs."""
+    view = _read_only(data)
+    if loader.ready(_KERNELS, len(view) // 100, _SECONDS_SAVED[len(sought) > 1]):
+        room = len(view) // (4 if len(sought) > 1 else 32) + 64
+        while (count := compiled(offsets.find)(view, *(3 * sought)[:3], listed := _pooled(room))) < 0:
+            room *= 4
+        return listed[:count]
+    stretches = (reduce(or_, each) for each in zip(*(masks(view, byte) for byte in sought), strict=True))
+    return np.concatenate([np.flatnonzero(mask) + at * _STRETCH for at, mask in enumerate(stretches)])
+
+
+def between(data: pa.Buffer, starts: NDArray[np.intp], ends: NDArray[np.intp], present: NDArray[np.bool_]) -> pl.Series:
+    """The texts between some offsets, which ascend. They are views of the same bytes, and null unless `present`."""
+    if len(data) >= 8 and loader.ready(_KERNELS, 0, 0):
+        compiled(offsets.view)(_read_only(data), starts, ends, (views := _pooled(2 * len(starts))).view(np.uint64))
+        validity = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+        return _series(pa.string_view(), len(starts), [validity, pa.py_buffer(views), data])
+    # What lies between the texts is taken for null, and then dropped.
+    validity = pa.py_buffer(np.packbits(np.column_stack([present, np.zeros_like(present)]), bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.column_stack([starts, ends])), data]
+    return _series(pa.large_string(), 2 * len(starts) - 1, buffers).gather_every(2)
+
+
+def _series(dtype: pa.DataType, length: int, buffers: list[pa.Buffer | None]) -> pl.Series:
+    return arrow.unconverted(pa.Array.from_buffers(dtype, length, buffers))
+
+
+def _read_only(data: Buffer) -> NDArray[np.uint8]:
+    """A kernel would be compiled again for bytes that can be changed."""
+    return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
+
+
+def _pooled(count: int) -> NDArray[np.int64]:
+    """Arrow's pool reuses its memory, whereas NumPy would ask the system for each large array."""
+    return np.frombuffer(pa.allocate_buffer(8 * count), np.int64)
 
 
 def counter(view: NDArray[np.uint8], byte: int) -> Callable[[NDArray[np.intp]], NDArray[np.intp]]:

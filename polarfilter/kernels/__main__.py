@@ -4,10 +4,8 @@ import sys
 
 from polarfilter.kernels import cache
 
-MODULES = [
-    f"polarfilter.kernels.{name}" for name in ("alignment", "corpus", "ipv4", "ipv6", "letters", "lookup", "pairing")
-]
-MODULES.append("polarfilter.pages.kernels")
+NAMES = ("alignment", "corpus", "ipv4", "ipv6", "letters", "lookup", "offsets", "pairing")
+MODULES = [*(f"polarfilter.kernels.{name}" for name in NAMES), "polarfilter.pages.kernels"]
 
 if __name__ == "__main__":
     for module in sys.argv[1:] or MODULES:

@@ -1,9 +1,13 @@
 """Reading numbers from a rule's values, and from cells as people write them."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 
 import polars as pl
+
+from polarfilter.values import callbacks
 
 NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]{1,9})?"
 EXACT_FLOATS = 2**53
@@ -76,22 +80,30 @@ def respell(text: pl.Expr, decimal_comma: bool | None) -> pl.Expr:
     )
 
 
-def read_cell(
-    text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None, plain: pl.Expr | None = None, amounts: bool = True
-) -> pl.Expr:
-    """The number in a cell as people write it: `1.5`, `1,5`, `1.234,50`, ` 1 234 `; with `amounts`, `($5)`, `５`.
-
-    `plain` is the text simply cast, if the caller has that as a column.
-    """
-    respelled = respell(text, decimal_comma).cast(dtype, strict=False)
-    if amounts:
-        narrow = text.str.replace_many(_FULL_WIDTH)
-        amount = _respelled_once(without_signs(narrow), decimal_comma).cast(dtype, strict=False)
-        respelled = pl.when(text.str.contains(_MAY_BE_AMOUNT)).then(amount).otherwise(respelled)
+def read_cell(text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None, amounts: bool = True) -> pl.Expr:
+    """The number in a cell as people write it: `1.5`, `1,5`, `1.234,50`, ` 1 234 `; with `amounts`, `($5)`, `５`."""
+    respelled = partial(_read_respelled, dtype=dtype, decimal_comma=decimal_comma, amounts=amounts)
     if decimal_comma:
+        return respelled(text)
+    # Few cells need respelling, and merely planning that expression takes as long as casting a batch.
+    return text.map_batches(partial(_cast_or, respelled, dtype), dtype, is_elementwise=True)
+
+
+def _cast_or(otherwise: Callable[[pl.Expr], pl.Expr], dtype: pl.DataType, texts: pl.Series) -> pl.Series:
+    numbers = texts.cast(dtype, strict=False)
+    if numbers.null_count() == texts.null_count():
+        return numbers
+    unread = numbers.is_null() & texts.is_not_null()
+    others = callbacks.over(texts.filter(unread), partial(callbacks.evaluate, build=otherwise), dtype)
+    return numbers.scatter(unread.arg_true(), others)
+
+
+def _read_respelled(text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None, amounts: bool) -> pl.Expr:
+    respelled = respell(text, decimal_comma).cast(dtype, strict=False)
+    if not amounts:
         return respelled
-    plain = text.cast(dtype, strict=False) if plain is None else plain
-    return pl.when(plain.is_null() & text.is_not_null()).then(respelled).otherwise(plain)
+    amount = _respelled_once(without_signs(text.str.replace_many(_FULL_WIDTH)), decimal_comma).cast(dtype, strict=False)
+    return pl.when(text.str.contains(_MAY_BE_AMOUNT)).then(amount).otherwise(respelled)
 
 
 def read_percentage(text: pl.Expr, decimal_comma: bool | None) -> pl.Expr:

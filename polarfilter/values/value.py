@@ -209,10 +209,7 @@ class Value:
         return either(number.expr.is_not_null() for number in self.numbers(exact=False))
 
     def _number(self, dtype: pl.DataType) -> pl.Expr:
-        cast = self.plain().cast(dtype, strict=False)
-        comma = self.spelling.decimal_comma
-        plain = None if comma else self.shared(f"as {dtype}", lambda: cast)
-        return numbers.read_cell(self.plain(), dtype, comma, plain, amounts=not self.lenient)
+        return numbers.read_cell(self.plain(), dtype, self.spelling.decimal_comma, amounts=not self.lenient)
 
     def percentage(self) -> Value | None:
         """Text such as `12%` as a share of one."""

@@ -13,6 +13,7 @@ lazy from pyarrow import csv
 
 from polarfilter.errors import DataError, plural
 from polarfilter.files import text
+from polarfilter.files.read.csv_cells import CellEnds
 from polarfilter.files.read.dialect import LONGEST_FOOTER, is_footer, may_be_footer, rows_of
 from polarfilter.files.read.header import Header
 from polarfilter.files.read.quotes import Offsets, find_quotes
@@ -20,7 +21,7 @@ from polarfilter.files.read.source import BadLine
 from polarfilter.files.text import RawRows
 from polarfilter.options import flag
 
-_WORTH_COUNTING = 2**17  # bytes; below that, Arrow has parsed a block before Polars has started
+_WORTH_COUNTING = 2**17  # bytes; below that, Arrow parses a block faster than its cells are found
 
 
 class Block(NamedTuple):
@@ -36,7 +37,7 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class CsvRows(RawRows):
-    regular: bool = False  # whether Polars can be trusted with them
+    ends: CellEnds | None = None  # if the records of `whole` are regular
     has_stray_quotes: bool = False
 
 
@@ -106,28 +107,12 @@ class CsvText:
 
     def rows(self, block: Block, filled: Offsets | None) -> CsvRows:
         records = block.records if filled is None else block.records.take(filled)
-        return CsvRows(records, self._is_regular(block, filled), block.quotes is None)
-
-    def _is_regular(self, block: Block, filled: Offsets | None) -> bool:
-        """Whether each `filled` record is known to have the header's cells, with no quote or CR out of place."""
-        if block.quotes is None or not self.header.dialect.is_standard or self.header.line_end == "\r":
-            return False
-        view = np.frombuffer(text.joined(block.records), np.uint8)
-        if len(view) < _WORTH_COUNTING:
-            return False
-        edges = np.append(text.starts(block.records), len(view))
-        if block.has_returns:
-            ends = edges[1:][np.diff(edges) > 1]
-            line_ends = (view[ends - 2] == ord("\r")) & (view[ends - 1] == ord("\n"))
-            if sum(map(np.count_nonzero, text.masks(view, ord("\r")))) != np.count_nonzero(line_ends):
-                return False
-        before = text.counter(view, ord(self.header.separator))
-        separators = before(edges)
-        if len(block.quotes):
-            quoted = np.cumsum(np.append(0, before(block.quotes[1::2]) - before(block.quotes[::2])))
-            separators -= quoted[np.searchsorted(block.quotes[::2], edges)]
-        counts = np.diff(separators)
-        return bool(((counts if filled is None else counts[filled]) == len(self.header.names) - 1).all())
+        header, ends = self.header, None
+        is_plain = block.quotes is not None and header.dialect.is_standard and header.line_end != "\r"
+        if is_plain and len(text.joined(records)) > _WORTH_COUNTING:
+            has_quotes = block.quotes is not None and len(block.quotes) > 0
+            ends = CellEnds.of(records, header.separator, len(header.names), has_quotes, block.has_returns)
+        return CsvRows(records, ends, block.quotes is None)
 
     def cells(self, rows: CsvRows, names: list[str]) -> pl.DataFrame:
         """Some columns, as text. Raises ArrowInvalid if a record has too many or too few cells."""
@@ -135,8 +120,9 @@ class CsvText:
             return rows.selected(pl.DataFrame({name: rows.parsed[name] for name in names}))
         if not len(rows):
             return pl.DataFrame(schema=dict.fromkeys(names, pl.String))
-        if rows.regular:
-            return self._by_polars(rows, names)
+        if rows.ends:
+            positions = {name: at for at, name in enumerate(self.header.names)}
+            return rows.selected(pl.DataFrame({name: rows.ends.column(positions[name]) for name in names}))
         is_tabbed = self.header.separator == "\t"
         if self.header.dialect.is_standard and not (is_tabbed and rows.has_stray_quotes):
             try:
@@ -146,16 +132,6 @@ class CsvText:
                     raise
         standard = self.header.dialect.standard(text.as_lines(rows.records), len(self.header.names))
         return self._by_arrow(text.concatenated(standard), names)
-
-    def _by_polars(self, rows: CsvRows, names: list[str]) -> pl.DataFrame:
-        """Over twice as fast as Arrow's parser, but it would pad a short line and miss a long one."""
-        # Under a header of our own, the first record cannot pass for a byte-order mark or for compressed data.
-        places = {name: f"c{at}" for at, name in enumerate(self.header.names)}
-        header = self.header.separator.join(f'"{place}"' for place in places.values())
-        data = b"".join([f"{header}\n".encode(), text.joined(rows.records)])
-        chosen = [places[name] for name in names]
-        frame = pl.read_csv(data, separator=self.header.separator, columns=chosen, infer_schema=False)
-        return pl.DataFrame({name: frame[places[name]] for name in names})
 
     def _by_arrow(self, data: pa.Buffer, names: list[str]) -> pl.DataFrame:
         dialect = self.header.dialect

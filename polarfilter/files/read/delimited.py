@@ -204,7 +204,7 @@ class DelimitedSource(UntypedSource):
         is_misquoted = block.faults and (filled is None or np.isin(list(block.faults), filled).any())
         if is_misquoted or not text.are_utf8(rows.records):
             return None
-        if rows.regular and not names:
+        if rows.ends and not names:
             return Batch(self, pl.DataFrame(), self.schema, rows, start)
         with suppress(pa.ArrowInvalid):
             if self.has_assumed_types:

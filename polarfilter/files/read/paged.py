@@ -93,5 +93,4 @@ def _is_flat(dtype: pa.DataType, leaf: Leaf) -> bool:
 def _series(column: pages.Column, dtype: pa.DataType) -> pl.Series:
     if arrow.is_bytes(dtype):
         dtype = pa.string_view() if arrow.is_text(dtype) else pa.binary_view()
-    # A Series that is made from an array imports `pyarrow.compute`.
-    return pl.DataFrame(pa.table([column.to_arrow(dtype)], ["values"])).to_series()
+    return arrow.unconverted(column.to_arrow(dtype))

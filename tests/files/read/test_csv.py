@@ -13,15 +13,18 @@ from tables import EVERYTHING, LARGE, filtered
 import polarfilter as pf
 from polarfilter.files import text
 from polarfilter.files.read import csv_text
+from polarfilter.kernels import loader
 
 pytestmark = pytest.mark.usefixtures("here")
 
 
-@pytest.fixture(autouse=True, params=["small", "large"])
+@pytest.fixture(autouse=True, params=["small", "large", "kernel"])
 def either_parser(request, monkeypatch):
-    """Run each test as on a small file, and as on one large enough for Polars' parser."""
-    if request.param == "large":
+    """Run each test as on a small file, on one whose cells are found, and on one that pays for kernels."""
+    if request.param != "small":
         monkeypatch.setattr(csv_text, "_WORTH_COUNTING", 0)
+    with loader.forcing(request.param == "kernel"):
+        yield
 
 
 def test_cells_are_never_rewritten():

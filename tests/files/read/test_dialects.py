@@ -11,15 +11,18 @@ from tables import EVERYTHING, LARGE, filtered
 import polarfilter as pf
 from polarfilter.files import text
 from polarfilter.files.read import csv_text
+from polarfilter.kernels import loader
 
 pytestmark = pytest.mark.usefixtures("here")
 ESCAPED, COMMENTED, NAMED = {"escape": "\\"}, {"comment": "#"}, {"columns": ["a", "b"]}
 
 
-@pytest.fixture(autouse=True, params=["small", "large"])
+@pytest.fixture(autouse=True, params=["small", "large", "kernel"])
 def either_parser(request, monkeypatch):
-    if request.param == "large":
+    if request.param != "small":
         monkeypatch.setattr(csv_text, "_WORTH_COUNTING", 0)
+    with loader.forcing(request.param == "kernel"):
+        yield
 
 
 def cells(content, name="in.csv", **options):
