@@ -55,7 +55,7 @@ def _shorten_start_up() -> None:
     """These settings hold for a whole process, so only the command may choose them."""
     sys.set_lazy_imports_filter(_may_be_lazy)
     sys.set_lazy_imports("all")
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    gc.set_threshold(500_000)  # Imports make many objects and no garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts threads that spin, and we give them no work.
     os.environ.setdefault("MIMALLOC_PURGE_DELAY", "500")  # Arrow would return memory that the next batch needs.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # The search for them reads every installed package.

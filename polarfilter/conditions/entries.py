@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import polars as pl
-from pydantic import PlainValidator, ValidationInfo, WithJsonSchema
+from pydantic import GetPydanticSchema, ValidationInfo, WithJsonSchema
+from pydantic_core import core_schema
 
 from polarfilter.errors import Fault, RuleError, plural, quoted
 from polarfilter.values.callbacks import evaluate
@@ -22,6 +23,7 @@ lazy from polarfilter.conditions.list_file import ListFile
 lazy from polarfilter.files.lists import LineParser
 
 Scalar = str | int | float | bool
+type _ListFile = ListFile  # A dataclass would import what its annotations name.
 MOST_FAULTS = 20
 _NUMERAL = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$"
 
@@ -84,7 +86,7 @@ class Entries:
     """The entries of a test, and what their list says of each."""
 
     values: tuple[Scalar, ...]
-    file: ListFile | None = None
+    file: _ListFile | None = None
     lines: Mapping[str, pl.Series] = frozendict()  # by file, the line or row of each of its entries
     ids: pl.Series | None = None
     columns: Mapping[str, pl.Series] = frozendict()  # those that `with_columns` was asked for, as text
@@ -237,9 +239,11 @@ _ONE = {"type": ["string", "number", "boolean"]}
 _SCHEMA = {"anyOf": [_ONE, {"type": "array", "items": _ONE}, {"title": "list file"}]}
 
 
-def validator(parse: LineParser | None = None, composite: bool = False) -> PlainValidator:
+def validator(parse: LineParser | None = None, composite: bool = False) -> GetPydanticSchema:
     """For a test that can `parse` the lines of the lists that are published for it, or that takes a `composite` key."""
-    return PlainValidator(partial(Entries.of, parse=parse, composite=composite))
+    read = partial(Entries.of, parse=parse, composite=composite)
+    # A `PlainValidator` would also work out how to serialise every field of `Entries`.
+    return GetPydanticSchema(lambda *_: core_schema.with_info_plain_validator_function(read))
 
 
 ENTRIES_SCHEMA = WithJsonSchema(_SCHEMA)

@@ -52,8 +52,7 @@ class RawRows:
     def records(self) -> Any:
         if self.which is None:
             return self.whole
-        which = self.which.rechunk().to_arrow()
-        return self.whole.filter(which) if self.which.dtype == pl.Boolean else self.whole.take(which)
+        return _contiguous(self.selected(arrow.unconverted(self.whole).to_frame()).to_series())
 
     def select(self, which: pl.Series) -> Self:
         """Some rows of a whole batch."""
@@ -128,8 +127,9 @@ def offsets_of(sought: bytes, data: Buffer) -> NDArray[np.intp]:
     """Where any of up to three bytes occurs."""
     view = _read_only(data)
     if loader.ready(_KERNELS, len(view) // 100, _SECONDS_SAVED[len(sought) > 1]):
+        one, two, three = (3 * sought)[:3]
         room = len(view) // (4 if len(sought) > 1 else 32) + 64
-        while (count := compiled(offsets.find)(view, *(3 * sought)[:3], listed := _pooled(room))) < 0:
+        while (count := compiled(offsets.find)(view, one, two, three, listed := _pooled(room))) < 0:
             room *= 4
         return listed[:count]
     stretches = (reduce(or_, each) for each in zip(*(masks(view, byte) for byte in sought), strict=True))
@@ -211,11 +211,15 @@ def starts(records: Any) -> NDArray[np.int64]:
 
 
 def as_lines(records: Any) -> pl.Series:
-    return pl.Series(records.view(pa.large_string()))
+    return arrow.unconverted(records.view(pa.large_string()))
 
 
 def concatenated(lines: pl.Series) -> Any:
-    return joined(lines.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+    return joined(_contiguous(lines))
+
+
+def _contiguous(lines: pl.Series) -> Any:
+    return lines.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
 def are_utf8(records: Any) -> bool:

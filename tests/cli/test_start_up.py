@@ -14,6 +14,7 @@ HEAVY = {"boto3", "jinja2", "numba", "pandas", "phonenumbers", "pyarrow.fs", "ra
 UNUSED = {
     "polars.sql",
     "polarfilter.conditions.likeness.fuzzy",
+    "polarfilter.conditions.list_file",
     "polarfilter.conditions.valid",
     "polarfilter.run.mirror",
 }
@@ -37,7 +38,9 @@ def test_help_does_not_import_polars(arguments):
     assert imported(*arguments) & {"argparse", "polars", "pydantic"} <= {"argparse"}
 
 
-@pytest.mark.parametrize(("format", "unused"), [("parquet", "pyarrow.compute"), ("csv", "pyarrow.parquet")])
+@pytest.mark.parametrize(
+    ("format", "unused"), [("parquet", "pyarrow.compute"), ("csv", "pyarrow.parquet"), ("csv", "pyarrow.compute")]
+)
 def test_a_small_job_imports_only_what_it_needs(here, format, unused):
     Path("rules.yaml").write_text(RULES)
     getattr(ROWS, f"write_{format}")(f"in.{format}")
