@@ -125,11 +125,12 @@ def masks(view: NDArray[np.uint8], byte: int) -> Iterator[NDArray[np.bool_]]:
 
 def offsets_of(sought: bytes, data: Buffer) -> NDArray[np.intp]:
     """Where any of up to three bytes occurs."""
-    view = _read_only(data)
+    view = read_only(data)
     if loader.ready(_KERNELS, len(view) // 100, _SECONDS_SAVED[len(sought) > 1]):
         one, two, three = (3 * sought)[:3]
+        flags = np.empty(offsets.FLAGS, np.uint8)
         room = len(view) // (4 if len(sought) > 1 else 32) + 64
-        while (count := compiled(offsets.find)(view, one, two, three, listed := _pooled(room))) < 0:
+        while (count := compiled(offsets.find)(view, one, two, three, flags, listed := pooled(room))) < 0:
             room *= 4
         return listed[:count]
     stretches = (reduce(or_, each) for each in zip(*(masks(view, byte) for byte in sought), strict=True))
@@ -139,25 +140,29 @@ def offsets_of(sought: bytes, data: Buffer) -> NDArray[np.intp]:
 def between(data: pa.Buffer, starts: NDArray[np.intp], ends: NDArray[np.intp], present: NDArray[np.bool_]) -> pl.Series:
     """The texts between some offsets, which ascend. They are views of the same bytes, and null unless `present`."""
     if len(data) >= 8 and loader.ready(_KERNELS, 0, 0):
-        compiled(offsets.view)(_read_only(data), starts, ends, (views := _pooled(2 * len(starts))).view(np.uint64))
-        validity = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
-        return _series(pa.string_view(), len(starts), [validity, pa.py_buffer(views), data])
+        compiled(offsets.view)(read_only(data), starts, ends, views := pooled(2 * len(starts)).view(np.uint64))
+        return viewed(data, views, present)
     # What lies between the texts is taken for null, and then dropped.
     validity = pa.py_buffer(np.packbits(np.column_stack([present, np.zeros_like(present)]), bitorder="little"))
     buffers = [validity, pa.py_buffer(np.column_stack([starts, ends])), data]
     return _series(pa.large_string(), 2 * len(starts) - 1, buffers).gather_every(2)
 
 
+def viewed(data: pa.Buffer, views: NDArray[np.uint64], present: NDArray[np.bool_]) -> pl.Series:
+    validity = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return _series(pa.string_view(), len(present), [validity, pa.py_buffer(views), data])
+
+
 def _series(dtype: pa.DataType, length: int, buffers: list[pa.Buffer | None]) -> pl.Series:
     return arrow.unconverted(pa.Array.from_buffers(dtype, length, buffers))
 
 
-def _read_only(data: Buffer) -> NDArray[np.uint8]:
+def read_only(data: Buffer) -> NDArray[np.uint8]:
     """A kernel would be compiled again for bytes that can be changed."""
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 
 
-def _pooled(count: int) -> NDArray[np.int64]:
+def pooled(count: int) -> NDArray[np.int64]:
     """Arrow's pool reuses its memory, whereas NumPy would ask the system for each large array."""
     return np.frombuffer(pa.allocate_buffer(8 * count), np.int64)
 

@@ -4,7 +4,7 @@ import sys
 
 from polarfilter.kernels import cache
 
-NAMES = ("alignment", "corpus", "ipv4", "ipv6", "letters", "lookup", "offsets", "pairing")
+NAMES = ("alignment", "corpus", "flat_json", "ipv4", "ipv6", "letters", "lookup", "offsets", "pairing")
 MODULES = [*(f"polarfilter.kernels.{name}" for name in NAMES), "polarfilter.pages.kernels"]
 
 if __name__ == "__main__":

@@ -15,17 +15,18 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-lazy import numba
 lazy import numpy as np
 lazy from numba.core import serialize
 lazy from numba.core.compiler import CompileResult
 lazy from numba.core.registry import cpu_target
 lazy from numba.core.runtime import rtsys
 
-from polarfilter.kernels.compiler import compiled, dispatchers
+from polarfilter.kernels.compiler import STANDALONE, compiled, dispatchers, linked
+lazy from polarfilter.kernels import standalone
 
 _HERE = Path(__file__).parent
 _DIGEST_BYTES = 32
+_CHANGE_THE_CODE = ("NUMBA_BOUNDSCHECK", "NUMBA_CPU_", "NUMBA_ENABLE_AVX")
 
 
 def _folders() -> list[Path]:
@@ -46,20 +47,31 @@ def writable_folder() -> Path | None:
     return None
 
 
+def _source(module: str) -> str:
+    spec = importlib.util.find_spec(module)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(module)
+    return spec.origin
+
+
+def is_standalone(module: str) -> bool:
+    """Only Numba can tell of an index that is out of bounds."""
+    return module in STANDALONE and "NUMBA_BOUNDSCHECK" not in os.environ
+
+
 def _file_name(module: str) -> str:
     """Machine code suits one processor and one set of versions, and several installs may share a folder."""
-    processor = cpu_target.target_context.codegen().magic_tuple()
-    setting = (processor, sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, _HERE)
+    # Asking Numba for its version would import it.
+    version = Path(_source("numba")).with_name("_version.py").read_bytes()
+    chosen = sorted((name, value) for name, value in os.environ.items() if name.startswith(_CHANGE_THE_CODE))
+    setting = (standalone.processor(), sys.version, version, np.__version__, chosen, _HERE)
     return f"{module}-{hashlib.sha256(repr(setting).encode()).hexdigest()[:16]}.kernels"
 
 
 def _digest(module: str, code: bytes) -> bytes:
     """Kernels take their helpers and constants from this folder and from that of their module."""
-    spec = importlib.util.find_spec(module)
-    if spec is None or spec.origin is None:
-        raise ModuleNotFoundError(module)
     digest = hashlib.sha256(code)
-    for source in sorted({*_HERE.glob("*.py"), *Path(spec.origin).parent.rglob("*.py")}):
+    for source in sorted({*_HERE.glob("*.py"), *Path(_source(module)).parent.rglob("*.py")}):
         digest.update(source.read_bytes())
     return digest.digest()
 
@@ -70,7 +82,7 @@ def _read(module: str) -> bytes | None:
             with suppress(OSError):
                 content = path.read_bytes()
                 digest, code = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
-                # The name comes last, since it takes Numba to work out.
+                # The name comes last, since it takes LLVM to work out.
                 if digest == _digest(module, code) and path.name == _file_name(module):
                     return code
     return None
@@ -80,6 +92,11 @@ def load(module: str) -> bool:
     """Give a module's kernels their machine code, if the cache has it."""
     if (code := _read(module)) is None:
         return False
+    if is_standalone(module):
+        for kernel, machine_code in pickle.loads(code):
+            machine_code.link()
+            linked[kernel] = machine_code
+        return True
     context = cpu_target.target_context
     rtsys.initialize(context)  # Machine code needs only the allocator, and not all that Numba loads to compile.
     for kernel, arguments, state in pickle.loads(code):
@@ -99,11 +116,9 @@ def build(module: str) -> None:
             return
         dispatchers.clear()
         importlib.import_module(module).warm_up()
-        code = serialize.dumps(
-            [
-                (kernel, arguments, overload._reduce())
-                for kernel, dispatcher in dispatchers.items()
-                for arguments, overload in dispatcher.overloads.items()
-            ]
-        )
+        made = [(kernel, *item) for kernel, dispatcher in dispatchers.items() for item in dispatcher.overloads.items()]
+        if is_standalone(module):
+            code = pickle.dumps([(kernel, standalone.Standalone.of(overload)) for kernel, _, overload in made])
+        else:
+            code = serialize.dumps([(kernel, arguments, overload._reduce()) for kernel, arguments, overload in made])
         (folder / _file_name(module)).write_bytes(_digest(module, code) + code)

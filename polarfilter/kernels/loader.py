@@ -13,10 +13,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 lazy import subprocess
 
+from polarfilter.kernels.compiler import STANDALONE
 lazy from polarfilter.kernels import cache
 
 SMALL_SECONDS = 0.001  # A call that saves less never counts, however many there are.
 LOADING_SECONDS = 0.25  # Nearly all of it goes to Numba itself, so a second module takes a tenth.
+STANDALONE_SECONDS = 0.05  # to load a module that needs no Numba
 COMPILING_SECONDS = 8.0
 
 _lock = threading.Lock()
@@ -24,6 +26,7 @@ _forced: bool | None = None
 _expected_rows: list[int] = []  # of the jobs under way
 _forgone: defaultdict[str, float] = defaultdict(float)  # what each module would have saved so far
 _loaded: set[str] = set()
+_sought: set[str] = set()  # in the cache, though they would not pay for compiling
 _postponed: set[str] = set()  # not in the cache, and to be compiled once the job is over
 _compilers: dict[str, subprocess.Popen[bytes]] = {}
 _unavailable: set[str] = set()  # neither in the cache, nor to be had from another process
@@ -76,8 +79,11 @@ def ready(module: str, rows: int, per_row: float, per_call: float = 0.0) -> bool
             return False
         _forgone[module] += saving
         gain = max(_forgone[module], announced)
-        if gain >= (LOADING_SECONDS / 10 if _loaded else LOADING_SECONDS):
+        if gain >= (LOADING_SECONDS / 10 if _loaded - STANDALONE else LOADING_SECONDS):
             _load_or_order(module, urgent=gain >= COMPILING_SECONDS)
+        elif module in STANDALONE and module not in _sought and gain >= STANDALONE_SECONDS:
+            _sought.add(module)
+            _load(module)
         return module in _loaded
 
 

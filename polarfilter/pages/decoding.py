@@ -1,8 +1,7 @@
 """From the pages of a column chunk to a `Column`. Damage raises ValueError."""
 
 import zlib
-from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -10,120 +9,118 @@ import numpy as np
 from polarfilter.kernels.compiler import compiled
 from polarfilter.pages import codecs, kernels, values
 from polarfilter.pages.column import Column
-from polarfilter.pages.headers import ABSENT, Page
-from polarfilter.pages.kernels import Bytes, Ints
+from polarfilter.pages.headers import ABSENT, Pages
+from polarfilter.pages.kernels import Bytes, Ints, Longs
 from polarfilter.pages.schema import Leaf
 from polarfilter.pages.spec import Encoding, PageType, Type
-from polarfilter.pages.values import Section, ints, one_run
+from polarfilter.pages.values import Section, ints
 
 _INDEXED = (Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY)
 
 
-class _Body(NamedTuple):
-    """Where a decompressed data page has its definition levels, and its values."""
+class _Bodies(NamedTuple):
+    """Where each decompressed data page has its values, how many they are, and how they are encoded."""
 
-    levels: Section
-    encoding: int
-    start: int
-    end: int
+    start: Longs
+    end: Longs
+    length: Longs
+    encoding: Longs
 
 
-def decode(leaf: Leaf, codec: int, pages: Sequence[tuple[Page, memoryview]]) -> Column:
-    """The rows of these pages, each given with its stored bytes. A dictionary page comes first."""
-    if (size := sum(page.size for page, _ in pages)) >= 2**31:
+def decode(leaf: Leaf, codec: int, stored: Bytes, pages: Pages) -> Column:
+    """The rows of some pages, whose bodies lie in `stored`."""
+    ends = np.cumsum(pages.size)
+    starts = ends - pages.size
+    if ends[-1] >= 2**31:
         raise ValueError("its pages are far larger than the footer says")
-    data = values.padded(size)
-    view = data.data
-    plain, bodies = [], []
-    end = 0
-    for page, stored in pages:
-        start, end = end, end + page.size
-        _decompress(page, codec, stored, view[start:end])
-        if page.is_dictionary:
-            plain.append(Section(start, end, page.length))
-        else:
-            bodies.append(_body(leaf, page, view, start, end))
+    data = values.padded(int(ends[-1]))
+    _decompress(pages, codec, stored.data, data.data)
+    plain = []
+    if pages.type[0] == PageType.DICTIONARY_PAGE:
+        if pages.encoding[0] not in (Encoding.PLAIN, *_INDEXED):
+            raise ValueError("a dictionary page is damaged")
+        plain = [Section(0, int(ends[0]), int(pages.length[0]))]
+        pages, starts, ends = pages.select(slice(1, None)), starts[1:], ends[1:]
+    if not set(pages.encoding.tolist()) <= {
+        Encoding.PLAIN,
+        *([Encoding.RLE] if leaf.type == Type.BOOLEAN else _INDEXED),
+    }:
+        raise ValueError("a page has an encoding that the footer does not list")
     entries = plain[0].length if plain else 0
-    levels, counts = _levels(leaf, data, [body.levels for body in bodies])
+    levels, bodies = _levels(leaf, data, pages, starts, ends)
     if leaf.type == Type.BOOLEAN:
-        indices, held = _booleans(data, bodies, counts), values.Fixed(np.array([0, 1], np.uint8).view("V1"))
+        indices, held = _booleans(data, bodies), values.Fixed(np.array([0, 1], np.uint8).view("V1"))
         return Column(leaf, _codes(leaf, levels, indices), held, unique=True)
-    plain += [
-        Section(body.start, body.end, count)
-        for body, count in zip(bodies, counts, strict=True)
-        if body.encoding == Encoding.PLAIN
-    ]
+    plain += starmap(Section, np.column_stack(bodies[:3])[bodies.encoding == Encoding.PLAIN].tolist())
     stored_values = values.read(leaf, data, plain)
-    codes = _codes(leaf, levels, _indices(data, bodies, counts, entries))
+    codes = _codes(leaf, levels, _indices(data, bodies, entries))
     return Column(leaf, codes, stored_values, unique=len(stored_values) == entries, has_nulls=levels is not None)
 
 
-def _decompress(page: Page, codec: int, stored: memoryview, into: memoryview) -> None:
-    if page.checksum != ABSENT and zlib.crc32(stored) != page.checksum % 2**32:
-        raise ValueError("a page does not match its checksum")
-    if size := page.levels_end:
-        into[:size] = stored[:size]
-        stored, into = stored[size:], into[size:]
-    codecs.decompress(codec if page.is_compressed else codecs.UNCOMPRESSED, stored, into)
+def _decompress(pages: Pages, codec: int, stored: memoryview, data: memoryview) -> None:
+    at = 0
+    needed = (pages.start, pages.end, pages.size, pages.checksum, pages.levels_end, pages.is_compressed)
+    for start, end, size, checksum, levels, is_compressed in np.column_stack(needed).tolist():
+        if checksum != ABSENT and zlib.crc32(stored[start:end]) != checksum % 2**32:
+            raise ValueError("a page does not match its checksum")
+        if levels:
+            data[at : at + levels] = stored[start : start + levels]
+        own_codec = codec if is_compressed else codecs.UNCOMPRESSED
+        codecs.decompress(own_codec, stored[start + levels : end], data[at + levels : at + size])
+        at += size
 
 
-def _body(leaf: Leaf, page: Page, data: memoryview, start: int, end: int) -> _Body:
-    first, last = start + page.levels_start, start + page.levels_end
-    if page.type == PageType.DATA_PAGE and leaf.max_level:
-        first = start + 4
-        last = first + int.from_bytes(data[start:first], "little")
-        if last > end:
-            raise ValueError("a page's levels are damaged")
-    if page.encoding not in (Encoding.PLAIN, *((Encoding.RLE,) if leaf.type == Type.BOOLEAN else _INDEXED)):
-        raise ValueError("a page has an encoding that the footer does not list")
-    return _Body(Section(first, last, page.length, leaf.max_level.bit_length()), page.encoding, last, end)
-
-
-def _unpack(data: Bytes, sections: list[Section], numbers: Ints, limit: int) -> None:
+def _unpack(data: Bytes, sections: Longs, numbers: Ints, limit: int) -> None:
     """Fill `numbers` from RLE sections. The other kernels rely on their being below `limit`."""
-    if not compiled(kernels.unpack)(data, np.array(sections, np.int64).reshape(-1, 4), numbers, limit):
+    if not compiled(kernels.unpack)(data, sections, numbers, limit):
         raise ValueError("a page's levels or dictionary indices are damaged")
 
 
-def _levels(leaf: Leaf, data: Bytes, sections: list[Section]) -> tuple[Ints | None, list[int]]:
-    """Each row's definition level, or None if no row is null; and the number of values in each page."""
-    counts = [section.length for section in sections]
-    view, full = data.data, {count: one_run(count, leaf.max_level) for count in set(counts)}
-    if not leaf.max_level or all(view[start:end] == full[count] for start, end, count, _ in sections):
-        return None, counts
-    levels, present = ints(sum(counts)), np.array(counts, np.int64)
-    _unpack(data, sections, levels, leaf.max_level + 1)
-    compiled(kernels.count_values)(levels, leaf.max_level, present)
-    return levels, present.tolist()
+def _levels(leaf: Leaf, data: Bytes, pages: Pages, starts: Longs, ends: Longs) -> tuple[Ints | None, _Bodies]:
+    """Each row's definition level, or None if no row is null; and what follows the levels of each page."""
+    first, last, counts = starts + pages.levels_start, starts + pages.levels_end, pages.length.copy()
+    if not leaf.max_level:
+        return None, _Bodies(last, ends, counts, pages.encoding)
+    # In a page of version 1, their size stands before them.
+    has_size, sizes = pages.type == PageType.DATA_PAGE, data[starts[:, None] + np.arange(4)].view("<u4")[:, 0]
+    first, last = np.where(has_size, [starts + 4, starts + 4 + sizes], [first, last])
+    if (last > ends).any():
+        raise ValueError("a page's levels are damaged")
+    levels, sections = None, np.column_stack([first, last, counts, np.full_like(first, leaf.max_level.bit_length())])
+    if not compiled(kernels.are_single_runs)(data, sections, leaf.max_level):
+        _unpack(data, sections, levels := ints(int(counts.sum())), leaf.max_level + 1)
+        compiled(kernels.count_values)(levels, leaf.max_level, counts)
+    return levels, _Bodies(last, ends, counts, pages.encoding)
 
 
-def _indices(data: Bytes, bodies: list[_Body], counts: list[int], entries: int) -> Ints:
+def _indices(data: Bytes, bodies: _Bodies, entries: int) -> Ints:
     """The place of each value among the dictionary's entries, which PLAIN values follow. The last is spare."""
-    indices = ints(sum(counts) + 1)
-    view, done, listed = data.data, 0, entries
-    for is_plain, pages in groupby(zip(bodies, counts, strict=True), lambda page: page[0].encoding == Encoding.PLAIN):
-        # The bit width stands before the indices.
-        sections = [Section(body.start + 1, body.end, count, view[body.start]) for body, count in pages if count]
-        count = sum(section.length for section in sections)
+    indices = ints(int(bodies.length.sum()) + 1)
+    # The bit width stands before the indices.
+    sections = np.column_stack([bodies.start + 1, bodies.end, bodies.length, data[bodies.start]])
+    at, done, listed = 0, 0, entries
+    for is_plain, run in groupby((bodies.encoding == Encoding.PLAIN).tolist()):
+        own = sections[at : (at := at + len(list(run)))]
+        count = int(own[:, 2].sum())
         if is_plain:
             indices[done : done + count] = np.arange(listed, listed + count, dtype=np.int32)
             listed += count
         else:
-            _unpack(data, sections, indices[done : done + count], entries)
+            _unpack(data, own[own[:, 2] > 0], indices[done : done + count], entries)
         done += count
     return indices
 
 
-def _booleans(data: Bytes, bodies: list[_Body], counts: list[int]) -> Ints:
+def _booleans(data: Bytes, bodies: _Bodies) -> Ints:
     """Each boolean as 0 or 1. The last is spare."""
-    bits = ints(sum(counts) + 1)
+    bits = ints(int(bodies.length.sum()) + 1)
     done = 0
-    for body, count in zip(bodies, counts, strict=True):
-        if body.encoding == Encoding.PLAIN:
+    for start, end, count, encoding in np.column_stack(bodies).tolist():
+        if encoding == Encoding.PLAIN:
             # Too short a page does not fit, which NumPy reports as a ValueError.
-            bits[done : done + count] = np.unpackbits(data[body.start : body.end], bitorder="little")[:count]
+            bits[done : done + count] = np.unpackbits(data[start:end], bitorder="little")[:count]
         elif count:
-            _unpack(data, [Section(body.start + 4, body.end, count, 1)], bits[done : done + count], 2)
+            _unpack(data, np.array([[start + 4, end, count, 1]]), bits[done : done + count], 2)
         done += count
     return bits
 

@@ -21,9 +21,9 @@ from polarfilter.pages.spec import (
     Type,
 )
 from polarfilter.pages.thrift import Struct
-from polarfilter.pages.values import ints, one_run, padded
+from polarfilter.pages.values import ints, padded
 
-PAGE_ROWS = 2**19
+PAGE_ROWS = 2**18
 PAGE_BYTES = 2**20
 LONGEST_BOUND = 4096  # Arrow's limit
 
@@ -98,7 +98,7 @@ def _cut(
     for start in range(0, rows, page_rows):
         count = present = min(page_rows, rows - start)
         if levels is None:
-            runs = one_run(count, max_level)
+            runs = thrift.varint(count << 1) + bytes([max_level])
         else:
             present = int(np.count_nonzero(levels[start : start + count] == max_level))
             runs = _packed(levels[start : start + count], max_level.bit_length()).tobytes()

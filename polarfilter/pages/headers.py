@@ -9,6 +9,8 @@ from polarfilter.kernels.compiler import compiled
 from polarfilter.pages.spec import DataPageHeader, DataPageHeaderV2, Encoding, PageHeader, PageType
 from polarfilter.pages.thrift import BINARY, BOOL, DOUBLE, FALSE, I8, I16, I64, STRUCT
 
+type Longs = NDArray[np.int64]
+
 ABSENT = -(2**63)
 
 # The kernel notes the numbers of a header by their field ids, and after them those of the struct inside it.
@@ -19,68 +21,72 @@ _TYPE, _STORED_SIZE = PageHeader.TYPE >> 8, PageHeader.COMPRESSED_PAGE_SIZE >> 8
 _COUNT = _INNER + (DataPageHeader.NUM_VALUES >> 8)
 _DICTIONARY_PAGE, _INDEX_PAGE = PageType.DICTIONARY_PAGE, PageType.INDEX_PAGE
 _DETAILS = {
-    PageType.DATA_PAGE: PageHeader.DATA_PAGE_HEADER >> 8,
-    PageType.DICTIONARY_PAGE: PageHeader.DICTIONARY_PAGE_HEADER >> 8,
-    PageType.DATA_PAGE_V2: PageHeader.DATA_PAGE_HEADER_V2 >> 8,
+    PageType.DATA_PAGE: PageHeader.DATA_PAGE_HEADER,
+    PageType.DICTIONARY_PAGE: PageHeader.DICTIONARY_PAGE_HEADER,
+    PageType.DATA_PAGE_V2: PageHeader.DATA_PAGE_HEADER_V2,
 }
+_KNOWN = {(page_type, details >> 8) for page_type, details in _DETAILS.items()}
 
 
-class Page(NamedTuple):
-    """Where a page's body lies in its chunk, and what its header says."""
+class Pages(NamedTuple):
+    """Where the body of each page lies in its chunk, and what its header says. A dictionary comes first."""
 
-    start: int
-    end: int
-    type: int
-    size: int  # once decompressed
-    checksum: int  # or ABSENT
-    first_row: int
-    length: int  # its rows, or the entries of a dictionary
-    encoding: int
+    start: Longs
+    end: Longs
+    type: Longs
+    size: Longs  # once decompressed
+    checksum: Longs  # or ABSENT
+    length: Longs  # its rows, or the entries of a dictionary
+    encoding: Longs
     # A version 2 page starts with its levels, which are never compressed.
-    levels_start: int
-    levels_end: int
-    is_compressed: int
+    levels_start: Longs
+    levels_end: Longs
+    is_compressed: Longs
+
+    def select(self, which: slice | NDArray[np.bool_]) -> Pages:
+        return Pages(*(values[which] for values in self))
 
     @property
-    def is_dictionary(self) -> bool:
-        return self.type == PageType.DICTIONARY_PAGE
+    def rows(self) -> Longs:
+        return np.where(self.type == PageType.DICTIONARY_PAGE, 0, self.length)
 
 
-def list_pages(chunk: NDArray[np.uint8], size: int, rows: int, has_levels: bool) -> list[Page]:
+def list_pages(chunk: NDArray[np.uint8], size: int, rows: int, has_levels: bool) -> Pages:
     """The dictionary and the pages with rows, in the first `size` bytes of a padded array. ValueError if damaged."""
     headers = np.empty((128, FIELDS), np.int64)
     while (count := compiled(read_headers)(chunk, size, rows, headers)) > len(headers):
         headers = np.empty((count, FIELDS), np.int64)
-    if count < 0:
+    fields = headers[: max(count, 0)].T
+    start, types, sizes, stored_sizes, checksums = fields[:5]
+    is_known = _KNOWN.issuperset(zip(types.tolist(), fields[_INNER].tolist(), strict=True))
+    if count < 0 or not is_known or (sizes >> 31).any():
         raise ValueError("a page's header is damaged")
-    pages, first_row = [], 0
-    for header in headers[:count].tolist():
-        pages.append(page := _page(header, first_row, has_levels))
-        first_row += 0 if page.is_dictionary else page.length
-    return pages
 
+    def detail(of_version_2: int, otherwise: Longs | int) -> Longs:
+        return np.where(types == PageType.DATA_PAGE_V2, fields[_INNER + (of_version_2 >> 8)], otherwise)
 
-def _page(header: list[int], first_row: int, has_levels: bool) -> Page:
-    start, page_type, size, stored_size, checksum = header[:5]
-    details = header[_INNER:]
-    if _DETAILS.get(page_type) != details[0] or not 0 <= size < 2**31:
-        raise ValueError("a page's header is damaged")
-    encoding, levels_start, levels_end, is_compressed = details[DataPageHeader.ENCODING >> 8], 0, 0, 1
-    if page_type == PageType.DATA_PAGE_V2:
-        encoding = details[DataPageHeaderV2.ENCODING >> 8]
-        levels_start = details[DataPageHeaderV2.REPETITION_LEVELS_BYTE_LENGTH >> 8]
-        levels_end = levels_start + details[DataPageHeaderV2.DEFINITION_LEVELS_BYTE_LENGTH >> 8]
-        is_compressed = details[DataPageHeaderV2.IS_COMPRESSED >> 8]  # ABSENT means that it is.
-        if not 0 <= levels_start <= levels_end <= min(size, stored_size):
-            raise ValueError("a page's levels have an impossible size")
-    elif page_type == PageType.DICTIONARY_PAGE:
-        if encoding not in (Encoding.PLAIN, Encoding.PLAIN_DICTIONARY, Encoding.RLE_DICTIONARY):
-            raise ValueError("a dictionary page is damaged")
-    elif has_levels and details[DataPageHeader.DEFINITION_LEVEL_ENCODING >> 8] != Encoding.RLE:
+    encodings = detail(DataPageHeaderV2.ENCODING, fields[_INNER + (DataPageHeader.ENCODING >> 8)])
+    levels_start = detail(DataPageHeaderV2.REPETITION_LEVELS_BYTE_LENGTH, 0)
+    levels_size = detail(DataPageHeaderV2.DEFINITION_LEVELS_BYTE_LENGTH, 0)
+    levels_end = levels_start + levels_size
+    is_damaged = ((levels_start | levels_size) >> 31 != 0) | (levels_end > np.minimum(sizes, stored_sizes))
+    if has_levels:
+        level_encodings = fields[_INNER + (DataPageHeader.DEFINITION_LEVEL_ENCODING >> 8)]
+        is_damaged |= (types == PageType.DATA_PAGE) & (level_encodings != Encoding.RLE)
+    if is_damaged.any():
         raise ValueError("a page's levels are damaged")
-    place = start, start + stored_size
-    return Page(
-        *place, page_type, size, checksum, first_row, header[_COUNT], encoding, levels_start, levels_end, is_compressed
+    is_compressed = detail(DataPageHeaderV2.IS_COMPRESSED, 1)  # ABSENT means that it is.
+    return Pages(
+        start,
+        start + stored_sizes,
+        types,
+        sizes,
+        checksums,
+        fields[_COUNT],
+        encodings,
+        levels_start,
+        levels_end,
+        is_compressed,
     )
 
 
@@ -99,7 +105,7 @@ def _signed(number: int) -> int:
     return number >> 1 ^ -(number & 1)
 
 
-def _read_header(data: NDArray[np.uint8], at: int, end: int, fields: NDArray[np.int64]) -> int:
+def _read_header(data: NDArray[np.uint8], at: int, end: int, fields: Longs) -> int:
     """Returns where the header ends, which is past `end` if it is damaged. The format has no list in it."""
     fields[:] = ABSENT
     depth = field_id = 0
@@ -136,7 +142,7 @@ def _read_header(data: NDArray[np.uint8], at: int, end: int, fields: NDArray[np.
     return end + 1
 
 
-def read_headers(data: NDArray[np.uint8], end: int, rows: int, headers: NDArray[np.int64]) -> int:
+def read_headers(data: NDArray[np.uint8], end: int, rows: int, headers: Longs) -> int:
     """Fill in a line of `headers` for each page, while there is room. Returns how many pages, or -1 if damaged."""
     at = count = 0
     while rows:

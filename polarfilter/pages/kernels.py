@@ -1,8 +1,7 @@
 """The loops over single values.
 
-Only `read_headers`, `unpack` and `locate` meet a file's bytes unchecked, and they test every bound. Positions are
-unsigned, which spares Numba its test for a negative index. Every array of bytes ends in PADDING spare ones, since bytes
-move in words.
+Only `read_headers`, `unpack` and `locate` meet a file's bytes unchecked, and they test every bound. Every array of
+bytes ends in PADDING spare ones, since bytes move in words.
 """
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy import uint64 as U
 from numpy.typing import NDArray
 
 from polarfilter.kernels.compiler import compiled
+from polarfilter.kernels.words import load, load_some, string_view
 from polarfilter.pages.headers import FIELDS, read_headers, read_varint
 
 type Bytes = NDArray[np.uint8]
@@ -21,26 +21,18 @@ _BLOCK = 64  # Where so many rows hold no null, they are copied together.
 _UNSEEN = 2**31 - 1
 
 
-def _load(data: Bytes, at: int) -> U:
-    """Eight bytes, lowest first. LLVM makes one instruction of this."""
-    word = U(0)
-    for byte in range(8):
-        word |= U(data[U(at) + U(byte)]) << U(8 * byte)
-    return word
-
-
 def _store(data: Bytes, at: int, word: U) -> None:
     for byte in range(8):
         data[U(at) + U(byte)] = word >> U(8 * byte)
 
 
 def _bits(data: Bytes, at: int, skipped: int) -> U:
-    return _load(data, at + (skipped >> 3)) >> U(skipped & 7)
+    return load(data, at + (skipped >> 3)) >> U(skipped & 7)
 
 
 def _length(data: Bytes, start: int) -> int:
     """The length that stands before a byte array."""
-    return np.int64(_load(data, start) & U(0xFFFFFFFF)).item()
+    return np.int64(load(data, start) & U(0xFFFFFFFF)).item()
 
 
 def _unpack_groups(data: Bytes, at: int, width: int, groups: int, numbers: Ints, done: int) -> None:
@@ -91,7 +83,7 @@ def unpack(data: Bytes, sections: Longs, numbers: Ints, limit: int) -> bool:
                 at = min(at + (header >> 1) * width, end)
             else:
                 run, size = min(header >> 1, stop - done), width + 7 >> 3
-                repeated = _load(data, at) & U((1 << 8 * size) - 1)
+                repeated = load(data, at) & U((1 << 8 * size) - 1)
                 at += size
                 if at > end:
                     return False
@@ -184,6 +176,15 @@ def pack(numbers: Ints, width: int, data: Bytes) -> int:
             at += width + 7 >> 3
         start = end + run
     return at
+
+
+def are_single_runs(data: Bytes, sections: Longs, level: int) -> bool:
+    """Whether each section is one run of this level, as it is in most pages without nulls."""
+    for section in range(len(sections)):
+        header, at = read_varint(data, sections[section, 0])
+        if header != sections[section, 2] << 1 or at >= sections[section, 1] or data[U(at)] != level:
+            return False
+    return True
 
 
 def count_values(levels: Ints, max_level: int, counts: Longs) -> None:
@@ -304,34 +305,26 @@ def gather(data: Bytes, starts: Longs, picks: Ints, gathered: Bytes) -> None:
         size = 4 + _length(data, start)
         for block in range(0, size, PADDING):
             for word in range(0, PADDING, 8):
-                _store(gathered, at + block + word, _load(data, start + block + word))
+                _store(gathered, at + block + word, load(data, start + block + word))
         at += size
 
 
-def _first_bytes(word: U, count: int) -> U:
-    return word if count >= 8 else word & (U(1) << U(8 * max(count, 0))) - U(1)
-
-
 def view(data: Bytes, starts: Longs, views: NDArray[U]) -> None:
-    """Arrow's view of each byte array: its length, and then either itself, or its first four bytes and its place."""
     for at in range(len(starts)):
-        start = starts[at]
-        length = _length(data, start)
-        views[2 * at] = _first_bytes(_load(data, start), 4 + length)
-        views[2 * at + 1] = U(start + 4) << U(32) if length > 12 else _first_bytes(_load(data, start + 8), length - 4)
+        views[2 * at], views[2 * at + 1] = string_view(data, starts[at] + 4, _length(data, starts[at]))
 
 
 def _hash(data: Bytes, start: int, size: int, seed: U) -> U:
     hashed = seed
     for at in range(0, size, 8):
-        hashed = (hashed ^ _first_bytes(_load(data, start + at), size - at)) * (seed | U(1))
+        hashed = (hashed ^ load_some(data, start + at, size - at)) * (seed | U(1))
         hashed ^= hashed >> U(29)
     return hashed * U(0x9E3779B97F4A7C15)
 
 
 def _are_equal(data: Bytes, first: int, second: int, size: int) -> bool:
     for at in range(0, size, 8):
-        if _first_bytes(_load(data, first + at) ^ _load(data, second + at), size - at):
+        if load_some(data, first + at, size - at) != load_some(data, second + at, size - at):
             return False
     return True
 
@@ -392,11 +385,12 @@ def warm_up() -> None:
     data, starts, one = np.zeros(2 * PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(1, np.int32)
     compiled(read_headers)(data, 0, 0, np.zeros((1, FIELDS), np.int64))
     compiled(unpack)(data, np.zeros((1, 4), np.int64), one, 1)
+    compiled(are_single_runs)(data, np.zeros((1, 4), np.int64), 0)
     compiled(count_values)(one, 0, starts.copy())
     compiled(pack)(one, 1, data.copy())
     compiled(spread)(one.copy(), 0, one)
     compiled(separate)(one, 0, one, one)
-    compiled(renumber)(one, one, 0, one.copy(), one, one)
+    compiled(renumber)(one, np.frombuffer(bytes(4), np.int32), 0, one.copy(), one, one)
     compiled(look_up)(one, one, one)
     compiled(expand)(one, 1, one, one)
     compiled(locate)(data, 0, 4, starts)

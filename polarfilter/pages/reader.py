@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from io import BufferedReader
 
+lazy import numpy as np
+
 from polarfilter.errors import DataError, quoted
 from polarfilter.pages import codecs, footer, schema, thrift
 from polarfilter.pages.schema import Leaf
@@ -24,7 +26,7 @@ from polarfilter.pages.spec import (
 from polarfilter.pages.thrift import Struct
 lazy from polarfilter.pages import decoding, headers, values
 lazy from polarfilter.pages.column import Column
-lazy from polarfilter.pages.headers import Page
+lazy from polarfilter.pages.headers import Pages
 lazy from polarfilter.pages.kernels import Bytes
 
 # A larger row group is cut into slices, so that memory does not grow with it.
@@ -140,11 +142,11 @@ class _Group:
 
     def __init__(self, reader: Reader, struct: Struct, first_row: int) -> None:
         self.reader, self.struct, self.first_row = reader, struct, first_row
-        self.pages: dict[int, list[Page]] = {}
+        self.pages: dict[int, Pages] = {}
         self.lock = threading.Lock()
 
-    def _stored_pages(self, file: BufferedReader, at: int, rows: range) -> list[tuple[Page, memoryview]]:
-        """The dictionary of a column, and its pages that hold any of these rows, with their bytes."""
+    def _stored_pages(self, file: BufferedReader, at: int, rows: range) -> tuple[Bytes, Pages, int]:
+        """The bytes of a column's dictionary and of its pages with any of these rows; those pages; their first row."""
         leaf, metadata = self.reader.leaves[at], self.struct[RowGroup.COLUMNS][at][ColumnChunk.META_DATA]
         size, row_count = metadata[ColumnMetaData.TOTAL_COMPRESSED_SIZE], self.struct[RowGroup.NUM_ROWS]
 
@@ -157,24 +159,24 @@ class _Group:
 
         list_pages = partial(headers.list_pages, size=size, rows=row_count, has_levels=bool(leaf.max_level))
         if len(rows) == row_count:
-            chunk = read(0, size)
-            stored = chunk.data
-            return [(page, stored[page.start : page.end]) for page in list_pages(chunk)]
+            return (chunk := read(0, size)), list_pages(chunk), 0
         with self.lock:
             if at not in self.pages:
                 self.pages[at] = list_pages(read(0, size))
-        return [
-            (page, read(page.start, page.end).data[: page.end - page.start])
-            for page in self.pages[at]
-            if page.is_dictionary or rows.start - page.length < page.first_row < rows.stop
-        ]
+        pages = self.pages[at]
+        ends = np.cumsum(pages.rows)
+        is_needed = (rows.start < ends) & (ends - pages.rows < rows.stop)
+        first_row = int((ends - pages.rows)[is_needed][0])
+        pages = pages.select(is_needed | (pages.type == PageType.DICTIONARY_PAGE))
+        bodies = [read(start, end)[: end - start] for start, end in zip(pages.start, pages.end, strict=True)]
+        edges = np.cumsum([0, *map(len, bodies)])
+        return values.joined(bodies), pages._replace(start=edges[:-1], end=edges[1:]), first_row
 
     def column(self, file: BufferedReader, at: int, rows: range) -> Column:
-        pages = self._stored_pages(file, at, rows)
+        stored, pages, first_row = self._stored_pages(file, at, rows)
         codec = self.struct[RowGroup.COLUMNS][at][ColumnChunk.META_DATA][ColumnMetaData.CODEC]
-        column = decoding.decode(self.reader.leaves[at], codec, pages)
-        skipped = rows.start - next(page.first_row for page, _ in pages if not page.is_dictionary)
-        column.codes = column.codes[skipped : skipped + len(rows)]
+        column = decoding.decode(self.reader.leaves[at], codec, stored, pages)
+        column.codes = column.codes[rows.start - first_row : rows.stop - first_row]
         return column
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from polarfilter.kernels.compiler import compiled
-from polarfilter.pages import kernels, thrift
+from polarfilter.pages import kernels
 from polarfilter.pages.kernels import PADDING, Bytes, Ints, Longs
 from polarfilter.pages.schema import Leaf
 from polarfilter.pages.spec import Type
@@ -172,11 +172,6 @@ class ByteArrays:
 def read(leaf: Leaf, data: Bytes, sections: Sequence[Section]) -> Values:
     """The values in PLAIN sections of `data`. ValueError if they are damaged."""
     return (ByteArrays if leaf.type == Type.BYTE_ARRAY else Fixed).read(leaf, data, sections)
-
-
-def one_run(count: int, level: int) -> bytes:
-    """The RLE form of definition levels that are all the same."""
-    return thrift.varint(count << 1) + bytes([level])
 
 
 def joined(parts: Sequence[Bytes]) -> Bytes:

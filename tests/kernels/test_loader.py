@@ -112,3 +112,10 @@ def test_an_install_that_cannot_be_written(job, blocked, compiled_by_the_job):
     for name in ("polarfilter/kernels/__pycache__", *blocked):
         Path(name).touch()
     assert job(LARGE_CALL) == ["True", "2", compiled_by_the_job]
+
+
+def test_a_job_with_lazy_imports_can_compile(job):
+    for name in ("polarfilter/kernels/__pycache__", "home"):
+        Path(name).touch()
+    Path("toy/kernel.py").write_text(KERNEL.replace("from toy", "lazy from toy"))
+    assert job(LARGE_CALL) == ["True", "2", "True"]

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from functools import cached_property, partial
@@ -12,13 +12,13 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pyarrow import json as arrow_json
 from pydantic_core import from_json
 
 from polarfilter.errors import DataError
-from polarfilter.files import arrow, text
+from polarfilter.files import text
 from polarfilter.files.read.json_document import is_half_a_record
 from polarfilter.files.read.json_layout import Layout
+from polarfilter.files.read.json_table import JsonRows, OtherKeys, read_table
 from polarfilter.files.read.source import BadLine
 from polarfilter.files.read.untyped import BatchEvidence, Evidence, TypeInference, UntypedSource
 from polarfilter.files.text import RawRows
@@ -42,11 +42,6 @@ _MARK = secrets.token_hex()
 _LONG_INTEGER = r"[:,\[]\s*-?[0-9]{16}"
 # This may also match inside a text, which costs only time.
 _LONG_NUMBER = r"[:,\[]\s*-?(?:[0-9.]{17,}(?:[eE][+-]?[0-9]+)?|[0-9.]+[eE][+-]?[0-9]{3,})"
-
-
-@dataclass(frozen=True)
-class JsonRows(RawRows):
-    lines: Iterable[int]  # for errors, which all show before any record is taken out
 
 
 @dataclass(frozen=True)
@@ -133,8 +128,8 @@ class JsonSource(UntypedSource):
             raise bad.error(self.name)
         if not with_columns:
             return Batch(self, pl.DataFrame(), self.schema, rows, start)
-        if self.has_assumed_types and self.evidence:
-            rows = replace(rows, parsed=_read_as(rows, self.evidence, "error"))
+        if self.has_assumed_types and self.evidence and (schema := _readable(self.evidence)):
+            rows = rows.with_parsed(schema)
         columns = self._regular(rows) if len(rows) > 4 * _SAMPLE and not self.projection.record else None
         if columns is None:
             columns = records.frame(self.decode(rows), self.projection)
@@ -142,7 +137,7 @@ class JsonSource(UntypedSource):
 
     def screen(self) -> Iterator[tuple[int, dict[int, BadLine]]]:
         def screened(rows: JsonRows) -> tuple[int, dict[int, BadLine]]:
-            is_sound = text.are_utf8(rows.records) and _read(rows, {_MARK: pl.Null()}, "ignore") is not None
+            is_sound = text.are_utf8(rows.records) and read_table(rows, {_MARK: pl.Null()}, "ignore") is not None
             return len(rows), {} if is_sound else dict(self._bad_lines(rows))
 
         return in_order(screened, starmap(JsonRows, self._records()))
@@ -258,7 +253,7 @@ class JsonSource(UntypedSource):
         as_text = self.as_text
         # Arrow's parser refuses some numbers that a Decimal holds.
         has_decimals = "Decimal" in repr(schema)
-        if not as_text and not has_decimals and (table := _read(rows, schema, "ignore")) is not None:
+        if not as_text and not has_decimals and (table := read_table(rows, schema, "ignore")) is not None:
             return table
         decoded = self.decode(rows, exact=_floats_would_round(_with_long_numbers(rows)))
         columns = {}
@@ -323,8 +318,10 @@ def _exact_number(numeral: str) -> float | Decimal:
         raise ValueError(f"the exponent of {numeral[:40]} is too large") from None
 
 
-def _with_long_numbers(rows: RawRows) -> pl.Series:
+def _with_long_numbers(rows: JsonRows) -> pl.Series:
     """The records that may hold a number whose digits a parser would lose."""
+    if rows.has_short_numbers:
+        return pl.Series(dtype=pl.String)
     lines = text.as_lines(rows.records)
     if rows.parsed is not None:
         floats = {name: dtype for name, dtype in rows.parsed.schema.items() if "Float" in repr(dtype)}
@@ -361,7 +358,9 @@ def _with_decimals(value: Any, dtype: object) -> Any:
 
 
 def _most_values(rows: RawRows) -> int:
-    """A colon follows each key."""
+    if rows.parsed is not None and not any(dtype.is_nested() for dtype in rows.parsed.dtypes):
+        return sum(values.count() for values in rows.parsed)
+    # A colon follows each key.
     view = np.frombuffer(text.joined(rows.records), np.uint8)
     return int(sum(map(np.count_nonzero, text.masks(view, ord(":")))))
 
@@ -374,25 +373,11 @@ def _members(records: Sequence[dict[str, Any]]) -> Evidence:
     return {key: shapes.of_values(values) for key, values in shapes.by_key(records).items()}
 
 
-def _read_as(rows: RawRows, members: Evidence, other_keys: str) -> pl.DataFrame | None:
-    """The records as a table, or None if any of them does not have this shape."""
+def _readable(members: Evidence) -> dict[str, pl.DataType] | None:
     schema = shapes.schema_of(members)
-    return _read(rows, schema, other_keys) if schema and "Decimal" not in repr(schema) else None
+    return schema if schema and "Decimal" not in repr(schema) else None
 
 
-def _read(rows: RawRows, schema: Mapping[str, pl.DataType], other_keys: str) -> pl.DataFrame | None:
-    if rows.parsed is not None and schema.items() <= rows.parsed.schema.items():
-        return rows.selected(frame_of({name: rows.parsed[name] for name in schema}, height=len(rows.whole)))
-    data = text.joined(rows.records)
-    # Arrow would read a line that holds `null` as a record.
-    if not len(rows) or (np.frombuffer(data, np.uint8)[text.starts(rows.records)] != ord("{")).any():
-        return None
-    try:
-        table = arrow_json.read_json(
-            data,
-            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-            arrow_json.ParseOptions(explicit_schema=arrow.schema_of(schema), unexpected_field_behavior=other_keys),
-        )
-    except pa.ArrowException:
-        return None
-    return arrow.frame(table, table.schema.names) if len(table) == len(rows) else None
+def _read_as(rows: RawRows, members: Evidence, other_keys: OtherKeys) -> pl.DataFrame | None:
+    """The records as a table, or None if any of them does not have this shape."""
+    return read_table(rows, schema, other_keys) if (schema := _readable(members)) else None

@@ -67,7 +67,7 @@ class PagedSink(Sink):
         gained, chosen = pa.Table.from_arrays(extra, schema=self.gained), batch.over_rows(mask)
         for rows in batch.rows:
             own = chosen.slice(rows.first_row - batch.start, len(rows)).arg_true().cast(pl.UInt32)
-            yield pages.Output(own.to_numpy(writable=True).view("i4"), gained.slice(0, len(own)), self.codec)
+            yield pages.Output(own.to_numpy().view("i4"), gained.slice(0, len(own)), self.codec)
             gained = gained.slice(len(own))
 
     def write(self, encoded: list[pages.Part]) -> None:
