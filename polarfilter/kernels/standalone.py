@@ -7,10 +7,11 @@ import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import binding as llvm
+from numpy.typing import NDArray
 
 _RETURNED = (0, -2)  # the statuses for a result, and for None
 
@@ -27,15 +28,26 @@ def _machine() -> llvm.TargetMachine:
     return llvm.Target.from_default_triple().create_target_machine(**settings, opt=3, jit=True)
 
 
+class _Array(NamedTuple):
+    """What a kernel was compiled to take."""
+
+    dtype: np.dtype[Any]
+    ndim: int
+    is_written: bool
+
+    def describes(self, array: NDArray[Any]) -> bool:
+        flags = array.flags
+        is_alike = array.dtype == self.dtype and array.ndim == self.ndim
+        return is_alike and flags.c_contiguous and (flags.writeable or not self.is_written)
+
+
 @dataclass
 class Standalone:
     """A kernel's object code, and what it takes. `Standalone.of` makes it of what Numba has compiled."""
 
     symbol: str
     code: bytes
-    arrays: Sequence[
-        tuple[np.dtype[Any], int, bool] | None
-    ]  # the type and dimensions of each, and if it may be written
+    arrays: Sequence[_Array | None]  # None for an integer
     results: int | None  # how many, if they are a tuple
 
     @classmethod
@@ -49,7 +61,9 @@ class Standalone:
         passes.add_global_dead_code_eliminate_pass()
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         arrays = [
-            (np.dtype(argument.dtype.name), argument.ndim, argument.mutable) if hasattr(argument, "ndim") else None
+            _Array(np.dtype(argument.dtype.name), argument.ndim, argument.mutable)
+            if hasattr(argument, "ndim")
+            else None
             for argument in overload.signature.args
         ]
         return cls(symbol, machine.emit_object(module), arrays, getattr(overload.signature.return_type, "count", None))
@@ -58,10 +72,9 @@ class Standalone:
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
         self._engine.add_object_file(llvm.ObjectFileRef.from_data(self.code))
         self._engine.finalize_object()
-        words = 2 + sum(5 + 2 * array[1] if array else 1 for array in self.arrays)
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * words)(
-            self._engine.get_function_address(self.symbol)
-        )
+        words = 2 + sum(5 + 2 * array.ndim if array else 1 for array in self.arrays)
+        prototype = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * words)
+        self._function = prototype(self._engine.get_function_address(self.symbol))
 
     def __call__(self, *arguments: Any) -> Any:
         words = []
@@ -69,13 +82,7 @@ class Standalone:
             if array is None:
                 words.append(int(argument))
                 continue
-            dtype, dimensions, is_written = array
-            flags = argument.flags
-            if (
-                (argument.dtype, argument.ndim) != (dtype, dimensions)
-                or not flags.c_contiguous
-                or is_written > flags.writeable
-            ):
+            if not array.describes(argument):
                 raise TypeError(f"{self.symbol} was not compiled for such an array")
             words += (0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides)
         results = (ctypes.c_int64 * (1 + (self.results or 1)))()

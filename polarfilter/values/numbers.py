@@ -90,6 +90,7 @@ def read_cell(text: pl.Expr, dtype: pl.DataType, decimal_comma: bool | None, amo
 
 
 def _cast_or(otherwise: Callable[[pl.Expr], pl.Expr], dtype: pl.DataType, texts: pl.Series) -> pl.Series:
+    texts = texts.alias("text")  # Polars takes some names for patterns.
     numbers = texts.cast(dtype, strict=False)
     if numbers.null_count() == texts.null_count():
         return numbers
