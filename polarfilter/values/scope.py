@@ -45,6 +45,7 @@ class Scope:
     must_skip: bool = field(default=False, init=False)  # whether some test may see only undecided rows
     # The counts of tokens that rules ask for, by the label of the value.
     token_counts: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set), init=False)
+    _columns: dict[str, Value] = field(default_factory=dict, init=False, repr=False, compare=False)
     _reuses: int = field(default=0, init=False)
     _depths: dict[str, int] = field(default_factory=dict, init=False)
     _shared: ChainMap[tuple[str, str], pl.Expr] = field(default_factory=ChainMap, init=False)
@@ -108,8 +109,10 @@ class Scope:
         return Value(pl.struct(map(column, fields)), pl.Struct(fields), RECORD, context=self) if fields else NULL
 
     def _value(self, own: Column) -> Value:
-        root = replace(NULL, spelling=own.spelling if own.untyped else self.spelling, context=self)
-        return replace(root.derive(own.name, column(own.name), own.dtype), untyped=own.untyped)
+        if own.name not in self._columns:  # Thousands of rules may each ask many times.
+            root = replace(NULL, spelling=own.spelling if own.untyped else self.spelling, context=self)
+            self._columns[own.name] = replace(root.derive(own.name, column(own.name), own.dtype), untyped=own.untyped)
+        return self._columns[own.name]
 
     def inside(self, item: Value) -> Scope:
         return Scope(Schema(), self.now, owners=self.owners, item=item)
