@@ -57,16 +57,22 @@ class Folder:
             return False
         return entry.stamp == self._present[relative] or storage.digest(f"{self.path}/{relative}") in entry.digests
 
+    def _name(self, relative: str) -> str:
+        return f"{self.output.name.rstrip('/')}/{relative}"
+
+    def outputs_of(self, sources: Container[str]) -> list[str]:
+        return [self._name(relative) for relative, entry in self.entries.items() if entry.source in sources]
+
     def refuse_replacing(self, relative: str, superseded: Container[str]) -> None:
         """Raise if a file is there that is someone else's, or whose source this run does not supersede."""
-        name, entry = f"{self.output.name.rstrip('/')}/{relative}", self.entries.get(relative)
+        entry = self.entries.get(relative)
         if relative in self._present and not self.is_ours(relative, entry):
             cause = "polarfilter did not write this file, and will not replace it"
         elif entry and entry.source not in superseded:
             cause = f"this holds the rows of {entry.source}, which is not part of this input"
         else:
             return
-        raise DataError(f"{name}: {cause}; choose another folder")
+        raise DataError(f"{self._name(relative)}: {cause}; choose another folder")
 
     def refuse_doubling_retried(self, redone: Mapping[str, str]) -> None:
         """A source that is done again may now keep rows that `retry` has put here. `redone` has names by path."""
@@ -82,7 +88,7 @@ class Folder:
             has_retried_rows = entry.retry and entry.counts.rows > entry.counts.rejected
             if has_retried_rows and self._present[relative].modified >= written:
                 raise DataError(
-                    f"{self.output.name.rstrip('/')}/{relative} holds retried rows, which doing {source} again may "
+                    f"{self._name(relative)} holds retried rows, which doing {source} again may "
                     "double; remove it first, or leave that source out"
                 )
 

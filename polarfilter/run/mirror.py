@@ -117,7 +117,9 @@ class Mirror:
             for output in task.staged:
                 if (first := written.setdefault(output.name, task.file.name)) != task.file.name:
                     raise DataError(f"{output.name}: both {first} and {task.file.name} would be written here")
-        refuse_overwriting(list(written), self.files)
+        # An earlier output that is not written again is removed, as when the format has changed.
+        outdated = [name for folder in self.folders for name in folder.outputs_of(self.superseded)]
+        refuse_overwriting([*written, *outdated], self.files, self.rules)
         if self.options.retry:
             refuse_replacing_kept(output for task in self.pending for output in task.staged)
         redone = {task.file.path: task.file.name for task in self.pending}

@@ -68,8 +68,9 @@ def refuse_idle_options(outputs: Sequence[Output], files: Files, options: RunOpt
             raise RuleError(f"{flag(name)} is only for {needs[name]}")
 
 
-def refuse_overwriting(paths: Sequence[str], files: Files, rule_files: Sequence[str] = ()) -> None:
-    inputs = [*(file.path for file in files.listed), *rule_files, *filter(None, [files.delta_table])]
+def refuse_overwriting(paths: Sequence[str], files: Files, rules: Rules) -> None:
+    inputs = [*(file.path for file in files.listed), *rules.files, *rules.list_files()]
+    inputs += filter(None, [files.delta_table])
     protected = {storage.identity(path): path for path in inputs if path != storage.STANDARD}
     for path in paths:
         if path != storage.STANDARD and storage.identity(path) in protected:
@@ -92,7 +93,7 @@ def refuse_harm(outputs: Sequence[Output], files: Files, rules: Rules) -> None:
         nested = are_folders and storage.is_within(inner, outer)
         if nested or storage.identity(one.name) == storage.identity(other.name):
             raise DataError(f"{one.name} and {other.name}: two outputs cannot share a place")
-    refuse_overwriting([output.name for output in outputs], files, [*rules.files, *rules.list_files()])
+    refuse_overwriting([output.name for output in outputs], files, rules)
     roots = [root._replace(folder=storage.real(root.folder)) for root in files.roots if root.file is None]
     parents = []
     for output in outputs:

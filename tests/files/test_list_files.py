@@ -150,3 +150,21 @@ def test_a_composite_key_compares_each_field_as_equals_does(format):
     assert rules.review(f"in.{format}", "review.csv") == 2
     assert pl.read_csv("review.csv")["matched_id"].to_list() == ["A", "B"]
     assert rules.apply(frame.lazy()).collect()["a"].to_list() == ["ann", "cy", None]
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("out/a.csv", {}), ("out/a.csv", {"output_format": "jsonl"}), ("out/b.csv", {"gone": "delete"})],
+)
+def test_a_list_that_is_an_earlier_output_is_neither_replaced_nor_removed(name, options):
+    Path("in").mkdir()
+    Path("in/a.csv").write_text("id\n1\n")
+    Path("in/b.csv").write_text("id\n1\n")
+    pf.Filter(pf.drop(pf.field("id").equals(2))).run("in", "out/")
+    Path("in/b.csv").unlink()
+    rules = pf.Filter(pf.drop(pf.field("id").equals({"file": name, "column": "id"})))
+    with pytest.raises(pf.DataError, match=f"{name}: this output is the input"):
+        rules.run("in", "out/", **options)
+    assert Path(name).read_text() == "id\n1\n"
+    Path("c.csv").write_text("id\n1\n3\n")
+    assert rules.run("c.csv", "out/").kept == 1
