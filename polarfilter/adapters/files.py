@@ -255,9 +255,10 @@ class Files(Dataset, Adapter):
         return lazy_rows(self, rules, options, kept=True)
 
     def split(self, rules: Rules, options: SplitOptions) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+        kept = self.apply(rules, options)  # First, since the pass that filters text also finds its types.
         if options.reason_column in {*self.arrow_schema.names, *self.names()}:
             raise column_taken(options.reason_column)
-        return self.apply(rules, options), lazy_rows(self, rules, options, kept=False)
+        return kept, lazy_rows(self, rules, options, kept=False)
 
 
 def _refuse_idle_options(files: Iterable[InputFile], options: Options) -> None:

@@ -127,6 +127,15 @@ def test_text_is_read_again_only_for_other_types(lazily, name, last, dtype, monk
     assert (sum(read) < 2 * size) == (dtype == pl.Int64)
 
 
+def test_split_reads_text_once_for_each_side(monkeypatch):
+    size = Path("in.jsonl").write_text("".join(f'{{"n":{n}}}\n' for n in range(2000)))
+    read, blocks = [], text.blocks
+    monkeypatch.setattr(text, "BLOCK_BYTES", size // 20)
+    monkeypatch.setattr(text, "blocks", lambda *given: (read.append(len(block)) or block for block in blocks(*given)))
+    assert [len(side.collect()) for side in RULES.split("in.jsonl")] == [1997, 3]
+    assert sum(read) < 3 * size
+
+
 @pytest.mark.parametrize("member", ['"a":%s', '"a" : %s', r'"\u0061":%s'])
 def test_a_late_long_number_keeps_its_digits(member, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 30)
