@@ -115,14 +115,23 @@ def read_columns(file: pa.NativeFile) -> list[StoredColumn]:
 
 def read_row_groups(file: pa.NativeFile, leaf_count: int) -> Iterator[list[ColumnChunk]]:
     """One at a time, since most callers need only the first."""
-    for group in thrift.structs(footer.read(file), FileMetaData.ROW_GROUPS):
+    encoded = footer.read(file)
+    for group in thrift.structs(encoded, FileMetaData.ROW_GROUPS):
         try:
             chunks = [ColumnChunk.of(chunk[spec.ColumnChunk.META_DATA]) for chunk in group.get(RowGroup.COLUMNS, [])]
         except KeyError:
             raise ValueError("the footer describes a column wrongly") from None
         if len(chunks) != leaf_count:
             raise ValueError("a row group does not have the columns of the schema")
+        # Arrow would stop at that number of rows, and drop the rest in silence.
+        if all(chunk.value_count > group.get(RowGroup.NUM_ROWS, 0) for chunk in chunks) and _has_flat_leaf(encoded):
+            raise ValueError("a row group has more rows than the footer gives")
         yield chunks
+
+
+def _has_flat_leaf(encoded: bytes) -> bool:
+    """Whether some leaf is in no list, and so has one value for each row."""
+    return any(not leaf.max_repetition for column in _columns(encoded) for leaf in column.leaves())
 
 
 def with_columns(tail: bytes, wanted: Mapping[int, StoredColumn]) -> bytes:

@@ -55,7 +55,9 @@ class Reader:
                 metadata, _ = thrift.decode(footer.read(file))
                 size = file.tell()
             reader = cls(path, name, metadata)
-            handled = FileMetaData.ENCRYPTION_ALGORITHM not in metadata and reader._is_handled(size)
+            # Without the total, a row group that damage has made empty would be passed over.
+            adds_up = reader.rows == metadata[FileMetaData.NUM_ROWS]
+            handled = adds_up and FileMetaData.ENCRYPTION_ALGORITHM not in metadata and reader._is_handled(size)
         except (OSError, ValueError, *_MALFORMED):
             return None
         return reader if handled else None

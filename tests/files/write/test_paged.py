@@ -17,7 +17,8 @@ from polarfilter.files.read import paged
 from polarfilter.files.write.paged import paged_sources
 from polarfilter.kernels import loader
 from polarfilter.options import Options
-from polarfilter.pages import groups
+from polarfilter.pages import footer, groups, thrift
+from polarfilter.pages.spec import FileMetaData, RowGroup
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -125,6 +126,18 @@ def test_a_wrong_checksum_stops_the_run(column, damage):
     with pytest.raises(pf.DataError, match=f'^in.parquet: .*column "{column}".*checksum'):
         run("in.parquet", "pages", True)
     assert not list(Path().rglob("kept*"))
+
+
+@pytest.mark.parametrize("kernels", [False, True])
+@pytest.mark.parametrize("rows", [0, 99])
+def test_a_row_group_that_is_said_to_be_shorter_stops_the_run(rows, kernels):
+    pq.write_table(TABLE, "in.parquet", row_group_size=100)
+    content = Path("in.parquet").read_bytes()
+    metadata, _ = thrift.decode(content, start := len(content) - footer.size(content))
+    metadata[FileMetaData.ROW_GROUPS][1][RowGroup.NUM_ROWS] = rows
+    Path("in.parquet").write_bytes(content[:start] + footer.encode(metadata))
+    with pytest.raises(pf.DataError, match=r"^in\.parquet: the file is damaged"):
+        run("in.parquet", "out", kernels)
 
 
 def test_a_small_job_loads_no_kernel():
