@@ -116,6 +116,9 @@ def _column(data: pa.Buffer, dtype: pl.DataType, kinds: NDArray[np.uint8], views
     if met & flat_json.ESCAPED:
         escaped = np.flatnonzero(kinds == flat_json.ESCAPED)
         return texts.scatter(escaped, pl.Series(from_json(f"[{texts.gather(escaped).str.join(',').item()}]")))
+    # Arrow's parser keeps this sign and Python's drops it, so it must be read as it would be without a kernel.
+    if dtype == pl.Float64 and met & flat_json.INTEGER and (texts == "-0").any():
+        raise ValueError
     values = texts == "true" if dtype == pl.Boolean else texts.cast(dtype, strict=False)
     if values.null_count() > texts.null_count() or (dtype == pl.Float64 and values.is_infinite().any()):
         raise ValueError

@@ -28,7 +28,7 @@ VALUES = {
         '"日本, {x}: [y]"',
         r'"\"\\\/\n\u00e9\ud83d\ude00"',
     ],
-    pl.Float64(): ["1", "-0", "-0.0", "1.5e3", "2E-2", "1e+2", "0.30000000000000004", "9007199254740993"],
+    pl.Float64(): ["1", "-0.0", "1.5e3", "2E-2", "1e+2", "0.30000000000000004", "9007199254740993"],
     pl.Boolean(): ["true", "false"],
     pl.Null(): [],
 }
@@ -85,3 +85,7 @@ def test_a_damaged_record_is_read_rightly_or_not_at_all(seed):
             assert flat.table.row(0, named=True) == dict.fromkeys(SCHEMA) | expected
             taken += 1
     assert 100 < taken < 1000
+
+
+def test_a_whole_negative_zero_among_floats_is_left_to_the_parsers():
+    assert read(json_table._by_kernel, ['{"a long key of many words": -0}\n'], "error") is None
