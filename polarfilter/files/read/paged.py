@@ -55,8 +55,6 @@ class PagedSource(ParquetSource):
         return None if reader is None or scan is None else cls(source, reader, scan)
 
     def loaders(self, with_rows: bool) -> Iterator[Loader[Self]]:
-        if self.scanned:
-            self.verify(self.scanned)  # Polars ignores checksums.
         slices: list[pages.Slice] = []
         for rows in self.reader.slices():
             slices.append(rows)
@@ -74,6 +72,9 @@ class PagedSource(ParquetSource):
             for name, parts in zip(self.flat, held, strict=True)
         }
         if self.scanned:
+            # Polars ignores checksums, and some damage makes it abort, so it gets only pages that have been decoded.
+            for rows in slices:
+                rows.hold(self._leaves(self.scanned))
             with self._reading():
                 others = self.others.slice(start, count).collect()
                 if len(others) != count:

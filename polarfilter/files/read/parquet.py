@@ -53,6 +53,9 @@ class ParquetSource(ColumnarSource):
     def _footer(self) -> tuple[parquet.FileMetaData, pa.Schema]:
         with self._reading():
             file = self._open()
+            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+            if file.metadata.num_rows > sum(group.num_rows for group in groups):
+                raise ValueError("its row groups have fewer rows than the footer gives")
             return file.metadata, file.schema_arrow
 
     @property

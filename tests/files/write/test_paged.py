@@ -18,7 +18,7 @@ from polarfilter.files.write.paged import paged_sources
 from polarfilter.kernels import loader
 from polarfilter.options import Options
 from polarfilter.pages import footer, groups, thrift
-from polarfilter.pages.spec import FileMetaData, RowGroup
+from polarfilter.pages.spec import DataPageHeader, FileMetaData, PageHeader, RowGroup
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -130,14 +130,27 @@ def test_a_wrong_checksum_stops_the_run(column, damage):
 
 @pytest.mark.parametrize("kernels", [False, True])
 @pytest.mark.parametrize("rows", [0, 99])
-def test_a_row_group_that_is_said_to_be_shorter_stops_the_run(rows, kernels):
-    pq.write_table(TABLE, "in.parquet", row_group_size=100)
+@pytest.mark.parametrize("table", [TABLE, pa.table({"n": [[1]] * 300, "word": [["a"]] * 300})], ids=["flat", "lists"])
+def test_a_row_group_that_is_said_to_be_shorter_stops_the_run(table, rows, kernels):
+    pq.write_table(table, "in.parquet", row_group_size=100)
     content = Path("in.parquet").read_bytes()
     metadata, _ = thrift.decode(content, start := len(content) - footer.size(content))
     metadata[FileMetaData.ROW_GROUPS][1][RowGroup.NUM_ROWS] = rows
     Path("in.parquet").write_bytes(content[:start] + footer.encode(metadata))
     with pytest.raises(pf.DataError, match=r"^in\.parquet: the file is damaged"):
         run("in.parquet", "out", kernels)
+
+
+def test_polars_gets_no_damaged_page():
+    pq.write_table(TABLE, "in.parquet", compression="none")
+    content = Path("in.parquet").read_bytes()
+    start = pq.read_metadata("in.parquet").row_group(0).column(3).dictionary_page_offset
+    header, end = thrift.decode(content, start)
+    header[PageHeader.DICTIONARY_PAGE_HEADER][DataPageHeader.NUM_VALUES] = -100
+    assert len(thrift.encode(header)) == end - start
+    Path("in.parquet").write_bytes(content[:start] + thrift.encode(header) + content[end:])
+    with pytest.raises(pf.DataError, match=r'"pair\.x": a page\'s header is damaged'):
+        run("in.parquet", "pages", True, rules={"rules": [{"keep": {"field": "pair.x", "range": ">9"}}]})
 
 
 def test_a_small_job_loads_no_kernel():
