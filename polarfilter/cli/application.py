@@ -57,7 +57,9 @@ def _shorten_start_up() -> None:
     sys.set_lazy_imports("all")
     gc.set_threshold(500_000)  # Imports make many objects and no garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy starts threads that spin, and we give them no work.
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "500")  # Arrow would return memory that the next batch needs.
+    # The allocators of Arrow and Polars would return memory that the next batch needs.
+    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "5000")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # The search for them reads every installed package.
 
 

@@ -142,9 +142,9 @@ def test_a_row_group_that_is_said_to_be_shorter_stops_the_run(table, rows, kerne
 
 
 def test_polars_gets_no_damaged_page():
-    pq.write_table(TABLE, "in.parquet", compression="none")
+    pq.write_table(pa.table({"pair": [{"x": row} for row in range(300)]}), "in.parquet", compression="none")
     content = Path("in.parquet").read_bytes()
-    start = pq.read_metadata("in.parquet").row_group(0).column(3).dictionary_page_offset
+    start = pq.read_metadata("in.parquet").row_group(0).column(0).dictionary_page_offset
     header, end = thrift.decode(content, start)
     header[PageHeader.DICTIONARY_PAGE_HEADER][DataPageHeader.NUM_VALUES] = -100
     assert len(thrift.encode(header)) == end - start
