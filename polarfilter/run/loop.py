@@ -94,14 +94,14 @@ def _one_pass(
         return counts, _encode(result, counts, sinks, options)
 
     formats = {output.format_for(first) for output in places}
-    if formats == {first.format} == {"parquet"} and not shared and (paged := paged_sources(files.sources)):
-        files = replace(files, sources=paged)
+    paged = paged_sources(files.sources) if formats == {first.format} == {"parquet"} and not shared else None
+    files = replace(files, sources=paged) if paged else files
 
     copied, whole = False, None
     for output, place in places.items():
         format = output.format_for(first)
         if output.kept and isinstance(place, str) and files.can_be_copied(format, options.compression):
-            judged, whole = _until_a_rejection(files, rules, options)
+            judged, whole = _until_a_rejection(files, rules, options, bool(paged))
             copied = not any(counts.rejected for _, _, counts in judged.values())
             if copied:
                 _copy(files, output, place)
@@ -142,10 +142,10 @@ def _copy(files: Files, output: Output, place: str) -> None:
         source.file.copy_to(place)
 
 
-def _until_a_rejection(files: Files, rules: Rules, options: RunOptions) -> tuple[Judged, Result | None]:
+def _until_a_rejection(files: Files, rules: Rules, options: RunOptions, is_paged: bool) -> tuple[Judged, Result | None]:
     """Judge from the rules' columns alone, since a file that loses no row need only be copied.
 
-    A file that is one small batch comes back as a result with its rows, and need not be read again.
+    A file that is one batch, small or of pages, comes back as a result with its rows, and need not be read again.
     """
     judged: Judged = {}
     with_rows, whole = files.estimated_rows() <= _FEW_ROWS, None
@@ -160,7 +160,7 @@ def _until_a_rejection(files: Files, rules: Rules, options: RunOptions) -> tuple
 
     with closing(files.map_batches(work, with_rows)) as done:
         for result, counts in done:
-            whole = result if with_rows else None
+            whole = result if with_rows or (is_paged and result.batch.rows_read == files.estimated_rows()) else None
             if so_far.add(counts).rejected and not with_rows:
                 break
     return dict(sorted(judged.items())), whole if len(judged) == 1 else None
