@@ -26,7 +26,7 @@ def in_order[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]
         try:
             for item in chain((first.pop(0) for _ in range(2)), items):
                 pending.append(pool.submit(work, item))
-                if len(pending) > 2 * workers:
+                if len(pending) > workers:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
