@@ -9,9 +9,11 @@ from benchmarks.harness import OURS, header, ms, row
 from benchmarks.unique import orders
 
 KEPT = "import sys, polars as pl; kept = pl.scan_delta(sys.argv[1]).filter(pl.col('amount') >= 5)"
+LEVEL = "import deltalake; level = {'writer_properties': deltalake.WriterProperties(compression='ZSTD(1)')}"
+# Both write zstd. Polars' own writer takes no level here: given one, it hands the rows to `deltalake`.
 PEERS = {
     "sink_delta": f"{KEPT}; kept.sink_delta(sys.argv[2])",
-    "write_delta": f"{KEPT}; kept.collect().write_delta(sys.argv[2])",
+    "at level 1": f"{KEPT}; {LEVEL}; kept.sink_delta(sys.argv[2], delta_write_options=level)",
 }
 
 

@@ -197,15 +197,13 @@ class Table:
         record, rows = Record.read(self._record_of(run)), self._staged_rows(run)
         schema = self._schema_with(rows, record.overwrites)
         added = [path for path in record.sources if record.overwrites or path not in self.record.sources]
+        codec = "lz4_raw" if self.options.compression == "lz4" else self.options.compression or "zstd"
         with blaming_table(self.name):
             settings: dict[str, Any] = {"mode": "error", "storage_options": storage_options(self.path)}
             if self.table:
                 settings = {"mode": "overwrite" if record.overwrites else "append"}
                 if record.overwrites and schema != pa.schema(map(plain, table_schema(self.table))):
                     settings |= {"schema_mode": "overwrite", "partition_by": self._partition_keys(schema)}
-            if codec := self.options.compression:
-                codec = {"lz4": "lz4_raw"}.get(codec, codec)
-                settings["writer_properties"] = deltalake.WriterProperties(compression=codec.upper())
             deltalake.write_deltalake(
                 self.table or location(self.path),
                 pa.RecordBatchReader.from_batches(schema, self._batches(rows, schema)),
@@ -213,6 +211,7 @@ class Table:
                     {"polarfilter.sources": [printable(path) for path in added]},
                     app_transactions=[deltalake.Transaction(_APPLICATION, run)],
                 ),
+                writer_properties=deltalake.WriterProperties(compression=codec.upper()),
                 # More would shuffle the rows.
                 session_config=deltalake.SessionConfig().with_target_partitions(1),
                 **settings,

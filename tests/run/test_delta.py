@@ -211,6 +211,12 @@ class TestWriting:
         assert deltalake.DeltaTable("kept").version() == 2
         assert logged("kept", "commitInfo")["polarfilter.sources"] == [os.path.abspath(f"in/{n}.csv") for n in "ab"]
 
+    @pytest.mark.parametrize(("given", "codec"), [(None, "ZSTD"), ("snappy", "SNAPPY"), ("gzip", "GZIP")])
+    def test_the_codec_is_that_of_any_parquet_output(self, given, codec):
+        LARGE.run(pl.DataFrame({"n": [1, 2]}), "kept", output_format="delta", compression=given)
+        [path] = Path("kept").glob("*.parquet")
+        assert parquet.read_metadata(path).row_group(0).column(0).compression == codec
+
     def test_rows_stay_in_order(self):
         LARGE.run(pl.DataFrame({"n": range(400_000)}), "kept", output_format="delta")
         assert LARGE.apply("kept").collect()["n"].to_list() == list(range(2, 400_000))
