@@ -5,7 +5,6 @@ it holds a kernel without compiling it. Here a file starts with a digest of its 
 one that is stale or damaged counts as absent.
 """
 
-import fcntl
 import hashlib
 import importlib
 import importlib.util
@@ -14,6 +13,7 @@ import pickle
 import sys
 from contextlib import suppress
 from pathlib import Path
+lazy import fcntl
 
 lazy import numpy as np
 lazy from numba.core import serialize
@@ -111,7 +111,8 @@ def build(module: str) -> None:
     if (folder := writable_folder()) is None:
         raise OSError("no folder for compiled kernels can be written; name one in NUMBA_CACHE_DIR")
     with open(folder / "kernels.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Every worker of a cluster may ask at once.
+        if sys.platform != "win32":
+            fcntl.flock(lock, fcntl.LOCK_EX)  # Every worker of a cluster may ask at once.
         if _read(module) is not None:
             return
         dispatchers.clear()

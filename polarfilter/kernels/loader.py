@@ -138,7 +138,7 @@ def _start_compiler(module: str, urgent: bool) -> None:
     except OSError:
         _unavailable.add(module)
         return
-    if not urgent:
+    if not urgent and sys.platform != "win32":
         os.setpriority(os.PRIO_PROCESS, compiler.pid, 19)
     _compilers[module] = compiler
     threading.Thread(target=compiler.wait, daemon=True).start()

@@ -119,3 +119,18 @@ def test_a_job_with_lazy_imports_can_compile(job):
         Path(name).touch()
     Path("toy/kernel.py").write_text(KERNEL.replace("from toy", "lazy from toy"))
     assert job(LARGE_CALL) == ["True", "2", "True"]
+
+
+def test_kernels_need_no_call_that_windows_lacks(job):
+    script = """
+import os, types
+sys.modules["fcntl"] = None
+del os.setpriority
+from polarfilter.kernels import cache
+# Only our own modules are told, since the libraries would look for the rest of Windows.
+cache.sys = loader.sys = types.SimpleNamespace(**vars(sys) | {"platform": "win32"})
+cache.build("toy.kernel")
+loader._start_compiler("toy.kernel", urgent=False)
+print(loader._compilers["toy.kernel"].wait(), cache.load("toy.kernel"))
+"""
+    assert job(script) == ["0", "True"]
