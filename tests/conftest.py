@@ -4,10 +4,12 @@ import sys
 from types import SimpleNamespace
 from unittest import mock
 
+import jsonschema
 import pytest
 from buckets import bucket, s3_client  # noqa: F401
 
 from polarfilter.cli import execute
+from polarfilter.formats.schema import json_schema
 from polarfilter.kernels import loader
 
 
@@ -16,6 +18,12 @@ def either_way(request):
     """Run a test as a small job would, and as one large enough to load the kernels."""
     with loader.forcing(request.param == "kernel"):
         yield
+
+
+@pytest.fixture(scope="session")
+def validator():
+    """Of rule files. `jsonschema.validate` would check the schema itself at each call, which takes a second."""
+    return jsonschema.Draft202012Validator(json_schema())
 
 
 @pytest.fixture

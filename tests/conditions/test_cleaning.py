@@ -4,7 +4,6 @@ import json
 import pickle
 import random
 
-import jsonschema
 import polars as pl
 import pytest
 import reference
@@ -12,7 +11,6 @@ import reference
 import polarfilter as pf
 from polarfilter.conditions import whole_words
 from polarfilter.engine import query
-from polarfilter.formats.schema import json_schema
 from polarfilter.run import loop
 from polarfilter.values import transforms
 
@@ -88,14 +86,14 @@ def test_each_step(steps, text, expected):
         ({"whole_words": True, "ignore_case": True, "contains": "große tat"}, ["GROSSE TAT!"], ["große taten"]),
     ],
 )
-def test_what_passes(condition, passing, failing, either_form, tmp_path):
+def test_what_passes(condition, passing, failing, either_form, tmp_path, validator):
     written = {"rules": [{"keep": {"field": "value", **condition}}]}
     rules = pf.load(written)
     assert rules.apply(passing + failing) == passing
     assert [value for value in passing + failing if isinstance(value, str) and rules.apply([value])] == [
         value for value in passing if isinstance(value, str)
     ]
-    jsonschema.validate(written, json_schema())
+    validator.validate(written)
     rules.save(tmp_path / "rules.yaml")
     for copy in (pf.load(tmp_path / "rules.yaml"), pickle.loads(pickle.dumps(rules))):
         assert copy == rules

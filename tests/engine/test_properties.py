@@ -5,7 +5,6 @@ import pickle
 import random
 from collections import Counter
 
-import jsonschema
 import polars as pl
 import pytest
 import reference
@@ -15,7 +14,6 @@ import polarfilter as pf
 from polarfilter.conditions import network, textset
 from polarfilter.conditions.base import AllOf, Not
 from polarfilter.engine import query
-from polarfilter.formats.schema import json_schema
 from polarfilter.values.schema import Schema
 from polarfilter.values.scope import Scope
 
@@ -62,11 +60,11 @@ def test_every_interface_agrees_with_the_reference(seed, either_way, list_length
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rules_survive_saving_and_pickling(seed, tmp_path):
+def test_rules_survive_saving_and_pickling(seed, tmp_path, validator):
     written = {"rules": rule_list(random.Random(seed))}
     rules = pf.load(written)
     for name in ("rules.yaml", "rules.json"):
         rules.save(tmp_path / name)
         assert pf.load(tmp_path / name) == rules
-    jsonschema.validate(json.loads((tmp_path / "rules.json").read_text()), json_schema())
+    validator.validate(json.loads((tmp_path / "rules.json").read_text()))
     assert pickle.loads(pickle.dumps(rules)) == rules

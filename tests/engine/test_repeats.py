@@ -10,7 +10,6 @@ from decimal import Decimal
 from itertools import permutations
 from pathlib import Path
 
-import jsonschema
 import polars as pl
 import pytest
 import reference
@@ -18,7 +17,6 @@ from tables import WRITERS
 
 import polarfilter as pf
 from polarfilter.engine import repeats
-from polarfilter.formats.schema import json_schema
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -45,7 +43,7 @@ def random_case(rng):
 
 
 @pytest.mark.parametrize("seed", range(16))
-def test_every_way_in_agrees_with_the_reference(seed, monkeypatch):
+def test_every_way_in_agrees_with_the_reference(seed, monkeypatch, validator):
     if seed % 2:
         monkeypatch.setattr(repeats, "_UNDIVIDED_ROWS", 1)
     rows, written = random_case(random.Random(seed))
@@ -76,7 +74,7 @@ def test_every_way_in_agrees_with_the_reference(seed, monkeypatch):
     assert pl.read_parquet("rejected.parquet").select("id", "_rejected_by").rows() == rejected
 
     rules.save("rules.json")
-    jsonschema.validate(json.loads(Path("rules.json").read_text()), json_schema())
+    validator.validate(json.loads(Path("rules.json").read_text()))
     assert pf.load("rules.json") == pickle.loads(pickle.dumps(rules)) == rules
 
 

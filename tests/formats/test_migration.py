@@ -4,12 +4,10 @@ import json
 from functools import cache
 from pathlib import Path
 
-import jsonschema
 import pytest
 
 import polarfilter as pf
 from polarfilter.formats import loading, yaml_text
-from polarfilter.formats.schema import json_schema
 
 RELEASED = Path(__file__).parents[1] / "released/rules"
 ROWS, KEPT = (
@@ -44,7 +42,7 @@ def test_a_released_rule_keeps_its_rows(case):
 
 
 @pytest.mark.parametrize("file", sorted({case["file"] for case in KEPT}))
-def test_a_released_file_is_saved_as_version_2(file, tmp_path):
+def test_a_released_file_is_saved_as_version_2(file, tmp_path, validator):
     rules = pf.load(RELEASED / file)
     rules.save(tmp_path / "rules.json")
     saved = json.loads((tmp_path / "rules.json").read_text())
@@ -52,7 +50,6 @@ def test_a_released_file_is_saved_as_version_2(file, tmp_path):
     assert pf.load(tmp_path / "rules.json") == rules
     assert loading.load(tmp_path / "rules.json").migrated == ()
     assert bool(loading.load(RELEASED / file).migrated) == (file == "teraslice.yaml")
-    validator = jsonschema.Draft202012Validator(json_schema())
     validator.validate(saved)
     validator.validate(yaml_text.parse((RELEASED / file).read_text(), file)[0])
 

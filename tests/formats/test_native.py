@@ -4,12 +4,10 @@ import json
 from datetime import date
 from pathlib import Path
 
-import jsonschema
 import polars as pl
 import pytest
 
 import polarfilter as pf
-from polarfilter.formats.schema import json_schema
 
 MISTAKES = """\
 rules:
@@ -226,8 +224,7 @@ def test_default_names_are_unique():
     ]
 
 
-def test_the_schema_refuses_what_loading_does():
-    validator = jsonschema.Draft202012Validator(json_schema())
+def test_the_schema_refuses_what_loading_does(validator):
     validator.check_schema(validator.schema)
     assert validator.is_valid({"rules": [{"keep": {"not": {"field": ["a"], "fuzzy": {"file": "x"}, "threshold": 1}}}]})
     for condition in (

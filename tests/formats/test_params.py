@@ -2,14 +2,12 @@ import json
 import pickle
 from datetime import UTC, date, datetime
 
-import jsonschema
 import polars as pl
 import pytest
 
 import polarfilter as pf
 from polarfilter.cli.application import execute
 from polarfilter.formats.params import Argument
-from polarfilter.formats.schema import json_schema
 
 DAYS = [date(2024, 3, day) for day in (1, 2, 25)]
 TABLE = pl.DataFrame(
@@ -103,10 +101,10 @@ def test_faults(condition, default, params, message):
         load(condition, default, **params)
 
 
-def test_a_rule_takes_parameters_for_its_own_options():
+def test_a_rule_takes_parameters_for_its_own_options(validator):
     rule = {"unique": {"field": X, "keep": {"param": "which"}}, "max_rejected": {"param": "most"}}
     document = {"params": {"x": "ok", "which": "first", "most": 0.02}, "rules": [rule]}
-    jsonschema.validate(document, json_schema())
+    validator.validate(document)
     rules = pf.load(document, params={"which": "last", "most": Argument("50%")})
     assert (rules.apply(TABLE)["id"].to_list(), rules.rules[0].max_rejected) == ([1, 2], 0.5)
 
@@ -134,7 +132,7 @@ def write(tmp_path, monkeypatch):
     return write
 
 
-def test_a_file_is_included_twice_and_saved_flat(write):
+def test_a_file_is_included_twice_and_saved_flat(write, validator):
     write("rules: [{include: common.yaml, params: {field: id, low: 1}}]", "team/ids.yaml")
     document = {
         "params": {"top": 300},
@@ -144,7 +142,7 @@ def test_a_file_is_included_twice_and_saved_flat(write):
             {"name": "large", "keep": {"field": "n", "between": [None, {"param": "top"}]}},
         ],
     }
-    jsonschema.validate(document, json_schema())
+    validator.validate(document)
     rules = pf.load(write(document), params={"low": 5})
     report = rules.report(TABLE)
     assert [(rule.name, rule.rejected) for rule in report.rules] == [("large #2", 1), ("large #3", 1), ("large", 0)]
