@@ -17,6 +17,8 @@ from polarfilter.values.scope import Scope
 from polarfilter.values.value import Value
 
 _LONGEST_UNION = 4000
+# Each of these takes as much room as a long text. With some fifty in one union, Polars is ten times as slow.
+_UNICODE_CLASS, _CLASS_LENGTH = re.compile(r"\\[wWpP]"), 120
 _MOST_TO_EXAMINE = 8
 _ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?+(?:\\.|[^\[\]\\])++\]", re.DOTALL)
 _VERBOSE = re.compile(r"\(\?[a-zA-Z]*x")
@@ -54,11 +56,12 @@ def _unions(patterns: list[str], flags: str) -> tuple[list[str], set[str]]:
     groups: list[list[str]] = []
     alone, length = [], _LONGEST_UNION
     for pattern in dict.fromkeys(patterns):
+        size = len(pattern) + _CLASS_LENGTH * len(_UNICODE_CLASS.findall(pattern))
         if not _can_be_joined(pattern):
             alone.append([pattern])
-        elif (length := length + len(pattern) + 5) > _LONGEST_UNION:
+        elif (length := length + size + 5) > _LONGEST_UNION:
             groups.append([pattern])
-            length = len(pattern)
+            length = size
         else:
             groups[-1].append(pattern)
     groups += alone

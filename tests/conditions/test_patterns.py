@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import polarfilter as pf
-from polarfilter.conditions import regex_backtracking, regex_syntax
+from polarfilter.conditions import patterns, regex_backtracking, regex_syntax
 
 
 def matching(pattern, texts, **options):
@@ -72,6 +72,15 @@ def test_procesio_keeps_pythons_meaning(tmp_path):
 def test_a_config_converted_to_version_1_keeps_pythons_meaning(version, lenient, kept):
     rule = {"keep": {"field": "value", "regex": "^(?!b)a$"}, "lenient": lenient}
     assert pf.load({"version": version, "rules": [rule]}).apply(["a\n"]) == kept
+
+
+@pytest.mark.parametrize("letter", [r"\w", r"\p{L}"])
+def test_a_union_holds_few_unicode_classes(letter):
+    listed = [f"^{number}-{letter}+$" for number in range(100)]
+    unions, _ = patterns._unions(listed, "")
+    assert 1 < max(union.count(letter) for union in unions) < 40
+    values = [f"{number}-é" for number in range(102)]
+    assert pf.Filter(pf.drop(pf.field("value").regex(listed))).apply(values) == values[100:]
 
 
 def test_a_long_list_of_every_kind():
