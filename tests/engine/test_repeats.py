@@ -46,8 +46,8 @@ def random_case(rng):
 def test_every_way_in_agrees_with_the_reference(seed, monkeypatch, validator):
     if seed % 2:
         monkeypatch.setattr(repeats, "_UNDIVIDED_ROWS", 1)
-    if seed > 1:  # Each partition costs a query, however few its rows.
-        monkeypatch.setattr(repeats, "_PARTITIONS", 4)
+        if seed > 1:  # Each partition costs a query, however few its rows.
+            monkeypatch.setattr(repeats, "_PARTITIONS", 4)
     rows, written = random_case(random.Random(seed))
     rules, frame, failed = pf.load(written), pl.DataFrame(rows, SCHEMA), reference.failed_in(written, rows)
     kept = [at for at, names in enumerate(failed) if not names]
